@@ -1,0 +1,1 @@
+//! Runs workflow-v1 conformance fixtures against the core.

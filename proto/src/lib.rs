@@ -1,0 +1,1 @@
+//! The Casework gRPC API and its generated Rust stubs.

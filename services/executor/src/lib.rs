@@ -1,0 +1,1 @@
+//! The executor: the one write path, and the store behind it.

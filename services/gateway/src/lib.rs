@@ -1,0 +1,1 @@
+//! The gateway: REST, MCP, gRPC-Web and the console, as a client of the executor.

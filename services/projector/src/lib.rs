@@ -1,0 +1,1 @@
+//! The projector: a snapshot in, a view out.

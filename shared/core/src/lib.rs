@@ -1,0 +1,1 @@
+//! Workflow definitions and the pure rules by which cases move.

@@ -1,0 +1,1 @@
+//! What every Casework service needs: settings, telemetry, TLS, health and shutdown.
