@@ -3,3 +3,4 @@
 pub mod definition;
 pub mod json;
 pub mod refusal;
+pub mod validate;

@@ -4,6 +4,7 @@ use casework_expr::{Expr, Template};
 use jiff::SignedDuration;
 use serde_json::Value;
 
+use super::Form;
 use crate::json::Object;
 
 /// A node's place in [`WorkflowDefinition::nodes`](super::WorkflowDefinition::nodes).
@@ -132,8 +133,6 @@ pub enum InputSource {
     Expression(Expr),
     Literal(Value),
 }
-
-pub use super::form::Form;
 
 /// A start input, or an output of an action or a task.
 #[derive(Debug, Clone)]
