@@ -14,6 +14,8 @@ mod read;
 mod routing;
 mod span;
 mod structure;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use code::{Code, Severity};

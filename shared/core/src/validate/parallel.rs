@@ -11,13 +11,16 @@ use super::Code;
 use super::field::quoted;
 use super::graph::{Graph, depth_first};
 use super::problem::Problems;
+use super::read::DraftEdge;
 use crate::definition::{EdgeIndex, NodeIndex};
 
 /// The edges that the analysis may follow in all. Only thousands of broken forks come near it.
 const MAX_STEPS: usize = 50_000_000;
 
+const JOIN_HINT: &str =
+    "lead every branch to one node before any end; to take one edge only, give the edges conditions";
+
 /// The sound regions. Each list but the first has an entry for each node.
-#[derive(Debug, PartialEq, Eq)]
 pub(super) struct Regions {
     /// Inner forks come before those around them.
     pub forks: Vec<NodeIndex>,
@@ -87,6 +90,10 @@ pub(super) fn analyse(graph: &Graph, problems: &mut Problems) -> Regions {
     analysis.regions
 }
 
+fn is_plain(edge: &DraftEdge) -> bool {
+    edge.condition.is_none() && !edge.is_default
+}
+
 impl<'a> Analysis<'a> {
     fn new(graph: &'a Graph<'a>) -> Self {
         let size = graph.size();
@@ -102,8 +109,7 @@ impl<'a> Analysis<'a> {
     /// Records the node's region if it is a sound fork, and otherwise gives its flaws, if any.
     fn judge(&mut self, node: NodeIndex) -> Vec<Flaw> {
         let fork = Fork { node, edges: self.graph.exits(node) };
-        let edges = fork.edges.iter().map(|&edge| self.graph.edge(edge));
-        let plain = edges.filter(|edge| edge.condition.is_none() && !edge.is_default).count();
+        let plain = fork.edges.iter().filter(|&&edge| is_plain(self.graph.edge(edge))).count();
         if fork.edges.len() < 2 || plain == 0 || self.is_spent() {
             return Vec::new();
         }
@@ -274,5 +280,37 @@ impl<'a> Analysis<'a> {
     }
 }
 
-const JOIN_HINT: &str =
-    "lead every branch to one node before any end; to take one edge only, give the edges conditions";
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::validate::{read, tests::workflow};
+
+    #[test]
+    fn the_shortcut_finds_exactly_the_regions_that_the_definition_finds() {
+        let nested = "start>f f>g f>h g>a g>b a>k b>k h>c? h>d! c>m d>m k>j m>j j>n j>o n>p o>p p>end";
+        let names = ["a", "b", "c", "f", "g", "h", "j", "k", "m", "n", "p", "end"];
+        let (mut random, mut sound) = (fastrand::Rng::with_seed(3), 0);
+        for _ in 0..500 {
+            let mut edges: Vec<String> = nested.split(' ').map(str::to_owned).collect();
+            for _ in 0..random.usize(1..3) {
+                let [source, target] = [(); 2].map(|()| random.choice(names).unwrap());
+                let at = random.usize(0..edges.len());
+                let edge = format!("{source}>{target}{}", random.choice(["", "~"]).unwrap());
+                edges.splice(at..at + random.usize(0..2), [edge]);
+            }
+            let mut problems = Problems::default();
+            let draft = read::workflow(&workflow(&edges.join(" "), &[]), &mut problems);
+            let graph = Graph::of(&draft);
+            let regions = analyse(&graph, &mut problems);
+            for fork in graph.nodes().map(|node| Fork { node, edges: graph.exits(node) }) {
+                if fork.edges.len() > 1 && fork.edges.iter().all(|&edge| is_plain(graph.edge(edge))) {
+                    let defined = Analysis::new(&graph).by_definition(&fork).ok().map(|it| (it.join, it.arrivals));
+                    let found = regions.join_of[fork.node].map(|join| (join, regions.arrivals[join].clone()));
+                    assert_eq!(found, defined, "{edges:?}");
+                    sound += usize::from(found.is_some());
+                }
+            }
+        }
+        assert!(sound > 300, "only {sound} regions were sound");
+    }
+}
