@@ -46,6 +46,23 @@ pub fn text(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("string keys and finite numbers always serialise")
 }
 
+/// The length of [`text`], without building it.
+pub fn size(value: &impl serde::Serialize) -> usize {
+    struct Count(usize);
+    impl std::io::Write for Count {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut count = Count(0);
+    serde_json::to_writer(&mut count, value).map_or(usize::MAX, |()| count.0)
+}
+
 /// Levels of nesting: 0 for a scalar.
 pub fn depth(value: &Value) -> usize {
     match value {

@@ -19,6 +19,7 @@ pub struct Form {
     /// Whether keys that no field declares are refused, as they are in a person's answer.
     closed: bool,
     schema: OnceLock<Arc<str>>,
+    fingerprint: OnceLock<u64>,
     validators: OnceLock<Vec<FieldValidators>>,
 }
 
@@ -36,7 +37,13 @@ pub fn compile_schema(schema: &Value) -> Result<Validator, String> {
 impl Form {
     /// A form that also takes keys that it doesn't declare: start data and a job's result.
     pub fn open(fields: Vec<Declaration>) -> Self {
-        Self { fields, closed: false, schema: OnceLock::new(), validators: OnceLock::new() }
+        Self {
+            fields,
+            closed: false,
+            schema: OnceLock::new(),
+            fingerprint: OnceLock::new(),
+            validators: OnceLock::new(),
+        }
     }
 
     /// A form that takes its own fields only: a task's answer.
@@ -60,6 +67,11 @@ impl Form {
             json::text(&schema).into()
         };
         self.schema.get_or_init(build).clone()
+    }
+
+    /// A digest of [`Self::schema`], which saves hashing the whole form into each etag.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        *self.fingerprint.get_or_init(|| crate::digest::number(&self.schema()))
     }
 
     /// The values with a well-typed default under each absent key.

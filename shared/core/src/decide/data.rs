@@ -1,0 +1,101 @@
+//! Writing case data: outputs, patches, and the limits on both.
+
+use super::{Run, Step, past_limit};
+use crate::case::{Event, Owed};
+use crate::definition::Form;
+use crate::json::{self, Object};
+use crate::refusal::FieldError;
+
+/// The frozen inputs of the jobs that one decision opens may be this many times the limit on case data.
+const INPUTS_PER_DATA_LIMIT: usize = 8;
+
+impl Run<'_> {
+    pub(super) fn patch(&mut self, data: &Object) -> Step {
+        self.merge(data.clone())?;
+        self.refresh_lists()?;
+        self.refresh_deadlines();
+        Ok(())
+    }
+
+    pub(super) fn merge(&mut self, data: Object) -> Step {
+        if !data.is_empty() {
+            self.admit(&data, 0)?;
+            self.emit(Event::DataMerged { data });
+        }
+        Ok(())
+    }
+
+    /// Stores an action's or a task's outputs: in the case data, or for an item, in its node's collection.
+    pub(super) fn store_outputs(&mut self, owed: &Owed, outputs: Object) -> Step {
+        let config = &self.node(&owed.node)?.config;
+        let data = match config.form() {
+            Some(form) => form.rename(outputs),
+            None => outputs,
+        };
+        let Some((item, for_each)) = owed.item.as_ref().zip(config.for_each()) else { return self.merge(data) };
+        self.admit(&data, 2)?;
+        self.emit(Event::ItemCollected { into: for_each.into.clone(), key: item.key.clone(), data: Some(data) });
+        Ok(())
+    }
+
+    /// Splits off the keys that a job or an event may not write without declaring them.
+    pub(super) fn without_protected(&self, sent: &Object, declared: Option<&Form>) -> (Object, Option<Event>) {
+        let protected = |key: &str| {
+            (self.definition.is_answer_key(key) || self.definition.is_assignment_key(key))
+                && declared.is_none_or(|form| form.field(key).is_none())
+        };
+        let keys: Vec<String> = sent.keys().filter(|key| protected(key)).cloned().collect();
+        let mut kept = sent.clone();
+        if keys.is_empty() {
+            return (kept, None);
+        }
+        kept.retain(|key, _| !protected(key));
+        (kept, Some(Event::DataIgnored { keys }))
+    }
+
+    /// What the schemas of other nodes' declarations have against values that land on their keys.
+    pub(super) fn schema_errors(&self, data: &Object, declared: Option<&Form>) -> Vec<FieldError> {
+        let strays = data.iter().filter(|(key, _)| declared.is_none_or(|form| form.field(key).is_none()));
+        strays.flat_map(|(key, value)| self.definition.check_key(key, value, |field| field.schema.is_some())).collect()
+    }
+
+    /// Notes that data is about to be written this many levels down, and refuses it if it would nest too deep.
+    pub(super) fn admit(&mut self, data: &Object, levels_down: usize) -> Step {
+        self.data_changed = true;
+        self.require_depth(data, levels_down)
+    }
+
+    pub(super) fn admit_inputs(&mut self, inputs: &Object) -> Step {
+        let (size, limit) = (json::size(inputs), self.occasion.limits.max_data_bytes);
+        self.input_bytes += size;
+        let total_limit = limit.saturating_mul(INPUTS_PER_DATA_LIMIT);
+        if size > limit || self.input_bytes > total_limit {
+            return Err(past_limit(format!(
+                "job inputs would pass the limit of {limit} bytes each and {total_limit} in all"
+            )));
+        }
+        self.require_depth(inputs, 0)
+    }
+
+    fn require_depth(&self, data: &Object, levels_down: usize) -> Step {
+        let limit = self.occasion.limits.max_depth;
+        if data.values().any(|value| levels_down + 1 + json::depth(value) > limit) {
+            return Err(past_limit(format!("the data would nest deeper than the limit of {limit} levels")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn require_data_within_limit(&self) -> Step {
+        let limit = self.occasion.limits.max_data_bytes;
+        if !self.data_changed || limit == usize::MAX {
+            return Ok(());
+        }
+        let proposed: usize = self.state.proposals.iter().map(json::size).sum();
+        match json::size(&self.state.context) + proposed {
+            size if size > limit => {
+                Err(past_limit(format!("the case data would be {size} bytes, past the limit of {limit}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

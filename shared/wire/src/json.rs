@@ -1,0 +1,135 @@
+//! The proto3 JSON mapping that REST, MCP and `--json` share. It differs from the standard in one way: a `Json`
+//! message appears inline, as the value that it holds.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use casework_core::json::Object;
+use casework_core::refusal::{FieldError, Refusal};
+use prost::{Message, Name};
+use prost_reflect::{
+    DescriptorPool, DynamicMessage, FieldDescriptor, Kind, MessageDescriptor, ReflectMessage, SerializeOptions,
+};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+/// The full name of the message that appears inline.
+pub const INLINE: &str = "casework.v1.Json";
+
+/// The whole API, with its comments.
+pub static DESCRIPTORS: LazyLock<DescriptorPool> = LazyLock::new(|| {
+    DescriptorPool::decode(casework_proto::DESCRIPTORS).expect("the build wrote a valid descriptor set")
+});
+
+/// A message of the API as JSON.
+pub fn to_json<M: Message + Name>(message: &M) -> Value {
+    let descriptor =
+        DESCRIPTORS.get_message_by_name(&M::full_name()).expect("every generated message has a descriptor");
+    let dynamic =
+        DynamicMessage::decode(descriptor, &*message.encode_to_vec()).expect("a message decodes as its own type");
+    dynamic_to_json(&dynamic)
+}
+
+/// Empty lists and zero values are written too, so that a reader can index without checking.
+pub fn dynamic_to_json(message: &DynamicMessage) -> Value {
+    let options = SerializeOptions::new().skip_default_fields(false);
+    let mut value = message.serialize_with_options(serde_json::value::Serializer, &options).unwrap_or_default();
+    inline(&message.descriptor(), &mut value);
+    value
+}
+
+/// Reads a message from JSON text, naming every field that is unknown or of the wrong type.
+pub fn from_json(descriptor: &MessageDescriptor, text: &str) -> Result<DynamicMessage, Refusal> {
+    let mut errors = Vec::new();
+    let standard = outline(descriptor, text, &[], &mut errors);
+    Refusal::unless_empty(errors)?;
+    let whole = |error: serde_json::Error| {
+        Refusal::ValidationFailed(vec![FieldError::new([""; 0], "invalid", error.to_string())])
+    };
+    DynamicMessage::deserialize(descriptor.clone(), standard).map_err(whole)
+}
+
+fn inline(descriptor: &MessageDescriptor, value: &mut Value) {
+    if descriptor.full_name() == INLINE {
+        *value = value["text"].as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        return;
+    }
+    for field in descriptor.fields() {
+        match (own_message(&field), value.get_mut(field.json_name())) {
+            (Some(inner), Some(Value::Array(items))) => items.iter_mut().for_each(|item| inline(&inner, item)),
+            (Some(inner), Some(item)) => inline(&inner, item),
+            _ => {}
+        }
+    }
+}
+
+/// The standard form of a message. Inline JSON keeps its text as sent, so the executor judges exactly what it would
+/// over gRPC.
+fn outline(descriptor: &MessageDescriptor, text: &str, loc: &[String], errors: &mut Vec<FieldError>) -> Value {
+    if descriptor.full_name() == INLINE {
+        return json!({ "text": text });
+    }
+    let members: BTreeMap<String, &RawValue> = serde_json::from_str(text).unwrap_or_else(|error| {
+        errors.push(FieldError::new(loc, "invalid_json", format!("Must be a JSON object: {error}")));
+        BTreeMap::new()
+    });
+    let mut standard = Object::new();
+    for (key, raw) in members.into_iter().filter(|(_, raw)| raw.get() != "null") {
+        let loc = [loc, std::slice::from_ref(&key)].concat();
+        let Some(field) = descriptor.get_field_by_json_name(&key).or_else(|| descriptor.get_field_by_name(&key)) else {
+            errors.push(FieldError::new(loc, "unknown_field", "The request has no such field"));
+            continue;
+        };
+        let value = match own_message(&field) {
+            Some(inner) if field.is_list() => serde_json::from_str::<Vec<&RawValue>>(raw.get())
+                .map(|items| items.iter().map(|item| outline(&inner, item.get(), &loc, errors)).collect()),
+            Some(inner) => Ok(outline(&inner, raw.get(), &loc, errors)),
+            None => serde_json::from_str::<Value>(raw.get()).and_then(|value| {
+                DynamicMessage::deserialize(descriptor.clone(), json!({ &key: value })).map(|_| value)
+            }),
+        };
+        match value {
+            Ok(value) => drop(standard.insert(key, value)),
+            Err(error) => errors.push(FieldError::new(loc, "wrong_type", error.to_string())),
+        }
+    }
+    standard.into()
+}
+
+/// The field's type, if it is one of the API's own messages.
+fn own_message(field: &FieldDescriptor) -> Option<MessageDescriptor> {
+    match field.kind() {
+        Kind::Message(message) if !field.is_map() && message.package_name() == "casework.v1" => Some(message),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use casework_proto as pb;
+
+    use super::*;
+
+    fn start_request(text: &str) -> Result<pb::StartCaseRequest, Refusal> {
+        let descriptor = DESCRIPTORS.get_message_by_name("casework.v1.StartCaseRequest").unwrap();
+        Ok(from_json(&descriptor, text)?.transcode_to().unwrap())
+    }
+
+    #[test]
+    fn case_data_is_inline_and_keeps_its_integers_and_its_order() {
+        let request =
+            start_request(r#"{"workflowId":"w","input":{"z":18446744073709551615,"a":[1.0]},"wait":"2s"}"#).unwrap();
+        assert_eq!(request.input.as_ref().unwrap().text, r#"{"z":18446744073709551615,"a":[1.0]}"#);
+        assert_eq!(to_json(&request)["input"].to_string(), r#"{"z":18446744073709551615,"a":[1.0]}"#);
+        assert_eq!(to_json(&pb::ListTasksResponse::default())["tasks"], json!([]));
+    }
+
+    #[test]
+    fn every_bad_field_of_a_request_is_named() {
+        let Err(Refusal::ValidationFailed(errors)) = start_request(r#"{"caseId":7,"imput":{},"wait":"soon"}"#) else {
+            panic!()
+        };
+        let named: Vec<_> = errors.iter().map(|error| (error.loc[0].as_str(), error.kind.as_str())).collect();
+        assert_eq!(named, [("caseId", "wrong_type"), ("imput", "unknown_field"), ("wait", "wrong_type")]);
+    }
+}
