@@ -3,9 +3,17 @@
 //! It authenticates nobody and decides nothing. Each surface turns a request into a call to the executor, with the
 //! caller's own credentials.
 
+mod body;
+mod cors;
 mod grpc;
+mod mcp;
+mod problem;
+mod rest;
 mod rpc;
+mod schema;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use axum::Router;
 use casework_proto as pb;
@@ -25,12 +33,28 @@ pub const SERVICES: &[&str] = &[
     pb::identity_service_server::SERVICE_NAME,
 ];
 
+/// What REST and MCP need to serve a request.
+#[derive(Clone)]
+struct Gateway {
+    executor: Connection,
+    max_body_bytes: usize,
+    stopping: CancellationToken,
+}
+
 /// Everything that the gateway serves. Its event streams end when `stopping` is cancelled.
 pub async fn router(
     executor: Connection,
     settings: &GatewaySettings,
     stopping: CancellationToken,
 ) -> anyhow::Result<Router> {
-    let _ = (settings, stopping);
-    Ok(grpc::router(&executor))
+    let gateway = Gateway { executor: executor.clone(), max_body_bytes: settings.max_body_bytes, stopping };
+    let mut api = rest::router(gateway.clone(), settings.public_url.as_deref())?
+        .merge(mcp::router(gateway))
+        .method_not_allowed_fallback(rest::wrong_verb)
+        .merge(grpc::router(&executor))
+        .fallback(rest::no_route);
+    if !settings.cors_origins.is_empty() {
+        api = api.layer(cors::layer(&settings.cors_origins)?);
+    }
+    Ok(api)
 }

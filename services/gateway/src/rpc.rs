@@ -11,6 +11,7 @@ use http::header::AUTHORIZATION;
 use http::uri::PathAndQuery;
 use http::{Extensions, HeaderMap, HeaderName};
 use prost::Message;
+use prost_reflect::prost_types::method_options::IdempotencyLevel;
 use prost_reflect::{DynamicMessage, MessageDescriptor, MethodDescriptor};
 use tonic::client::Grpc;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
@@ -42,6 +43,11 @@ impl Rpc {
     /// Looks up a name from one of the gateway's own tables, such as `StartCase`.
     pub fn named(name: &str) -> &'static Self {
         PUBLIC.iter().find(|rpc| rpc.method.name() == name).expect("the tables name only public RPCs")
+    }
+
+    pub fn only_reads(&self) -> bool {
+        let options = self.method.method_descriptor_proto().options.as_ref();
+        options.is_some_and(|options| options.idempotency_level() == IdempotencyLevel::NoSideEffects)
     }
 
     pub async fn call(&self, caller: Caller, request: DynamicMessage) -> Result<DynamicMessage, Status> {

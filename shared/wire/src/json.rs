@@ -76,28 +76,68 @@ fn outline(descriptor: &MessageDescriptor, text: &str, loc: &[String], errors: &
     let mut standard = Object::new();
     for (key, raw) in members.into_iter().filter(|(_, raw)| raw.get() != "null") {
         let loc = [loc, std::slice::from_ref(&key)].concat();
-        let Some(field) = descriptor.get_field_by_json_name(&key).or_else(|| descriptor.get_field_by_name(&key)) else {
+        let Some(field) = field_named(descriptor, &key) else {
             errors.push(FieldError::new(loc, "unknown_field", "The request has no such field"));
             continue;
         };
         let value = match own_message(&field) {
-            Some(inner) if field.is_list() => serde_json::from_str::<Vec<&RawValue>>(raw.get())
-                .map(|items| items.iter().map(|item| outline(&inner, item.get(), &loc, errors)).collect()),
-            Some(inner) => Ok(outline(&inner, raw.get(), &loc, errors)),
-            None => serde_json::from_str::<Value>(raw.get()).and_then(|value| {
-                DynamicMessage::deserialize(descriptor.clone(), json!({ &key: value })).map(|_| value)
+            Some(inner) if field.is_list() => serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok().map(|items| {
+                let item = |(at, item): (usize, &RawValue)| {
+                    outline(&inner, item.get(), &[&loc[..], &[at.to_string()]].concat(), errors)
+                };
+                items.into_iter().enumerate().map(item).collect()
             }),
+            Some(inner) => Some(outline(&inner, raw.get(), &loc, errors)),
+            None => serde_json::from_str(raw.get())
+                .ok()
+                .map(|value| spelled_out(&field, value))
+                .filter(|value| DynamicMessage::deserialize(descriptor.clone(), json!({ &key: value })).is_ok()),
         };
         match value {
-            Ok(value) => drop(standard.insert(key, value)),
-            Err(error) => errors.push(FieldError::new(loc, "wrong_type", error.to_string())),
+            Some(value) => drop(standard.insert(key, value)),
+            None => errors.push(FieldError::new(loc, "wrong_type", format!("Must be {}", expected(&field)))),
         }
     }
     standard.into()
 }
 
+/// An enum's value may come without its prefix and in lower case: `open` for `CASE_STATUS_OPEN`.
+fn spelled_out(field: &FieldDescriptor, value: Value) -> Value {
+    let (Kind::Enum(options), Some(short)) = (field.kind(), value.as_str()) else { return value };
+    let full = options.default_value().name().replace("UNSPECIFIED", &short.to_uppercase());
+    if options.get_value_by_name(&full).is_some() { full.into() } else { value }
+}
+
+/// What a field takes, in words.
+fn expected(field: &FieldDescriptor) -> String {
+    let one = match field.kind() {
+        Kind::Message(entry) if field.is_map() => {
+            return format!("an object in which each value is {}", expected(&entry.map_entry_value_field()));
+        }
+        Kind::Enum(options) => {
+            let names: Vec<_> = options.values().skip(1).map(|value| value.name().to_owned()).collect();
+            &format!("one of {}", names.join(", "))
+        }
+        Kind::Message(message) => match message.name() {
+            "Duration" => "a number of seconds and an s, such as 30s",
+            "Timestamp" => "an RFC 3339 time, such as 2030-01-31T09:00:00Z",
+            _ => "an object",
+        },
+        Kind::Bool => "true or false",
+        Kind::String | Kind::Bytes => "a string",
+        Kind::Uint32 => "a whole number from 0 to 4294967295",
+        _ => "a number",
+    };
+    if field.is_list() { format!("a list in which each item is {one}") } else { one.into() }
+}
+
+/// A field, by its name in JSON or in the proto.
+pub fn field_named(descriptor: &MessageDescriptor, name: &str) -> Option<FieldDescriptor> {
+    descriptor.get_field_by_json_name(name).or_else(|| descriptor.get_field_by_name(name))
+}
+
 /// The field's type, if it is one of the API's own messages.
-fn own_message(field: &FieldDescriptor) -> Option<MessageDescriptor> {
+pub fn own_message(field: &FieldDescriptor) -> Option<MessageDescriptor> {
     match field.kind() {
         Kind::Message(message) if !field.is_map() && message.package_name() == "casework.v1" => Some(message),
         _ => None,

@@ -123,15 +123,24 @@ pub fn problem(status: &Status) -> (u16, Value) {
     };
     let refusal = refusal.unwrap_or_default();
     let errors: Vec<_> = refusal.errors.into_iter().map(field_from_wire).collect();
-    let mut body = json!({
-        "type": format!("urn:casework:problem:{code}"), "title": code.replace('_', " "), "status": http,
-        "detail": status.message(), "code": code, "reason": refusal.reason, "errors": errors,
-    });
+    let mut body = plain_problem(http, code, status.message());
+    (body["reason"], body["errors"]) = (refusal.reason.into(), json!(errors));
+    if let Some(pause) = refusal.retry_after.and_then(|pause| Duration::try_from(pause).ok()) {
+        body["retryAfterMs"] = json!(pause.as_millis());
+    }
     if code == "version_conflict" {
         (body["expectedRevision"], body["currentRevision"]) =
             (refusal.expected_revision.into(), refusal.current_revision.into());
     }
     (http, body)
+}
+
+/// Problem JSON with no reason and no field errors.
+pub fn plain_problem(http: u16, code: &str, detail: &str) -> Value {
+    json!({
+        "type": format!("urn:casework:problem:{code}"), "title": code.replace('_', " "), "status": http,
+        "detail": detail, "code": code, "reason": "", "errors": [],
+    })
 }
 
 fn violations(errors: &[pb::FieldError]) -> Vec<FieldViolation> {
