@@ -1,14 +1,26 @@
 //! The `casework` binary: the services, their client and the tools for authors.
 
+mod client;
+mod input;
+mod offline;
+mod render;
 mod serve;
+mod terminal;
+mod worker;
 
-use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const FIRST_STEPS: &str = "\
+To begin, run `casework dev --demo`. Commands that call a server take --server, --token and --json;
+`casework help COMMAND` lists the rest.";
+
 #[derive(Parser)]
-#[command(name = "casework", version, about)]
+#[command(name = "casework", version, about, after_help = FIRST_STEPS, max_term_width = 120)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -24,13 +36,74 @@ enum Command {
     /// Make API keys
     #[command(subcommand)]
     Key(serve::Key),
+    #[command(flatten)]
+    Offline(offline::Command),
+    #[command(flatten)]
+    Client(Box<client::Command>),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
-#[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    match Cli::parse().command {
-        Command::Dev(command) => command.run().await,
-        Command::Serve(command) => command.run().await,
-        Command::Key(command) => command.run().await,
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Dev(command) => serving(command.run()),
+        Command::Serve(command) => serving(command.run()),
+        Command::Key(command) => serving(command.run()),
+        Command::Offline(command) => command.run(),
+        Command::Client(command) => calling(command.run()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "casework", &mut script);
+            terminal::print_document(&String::from_utf8_lossy(&script));
+            Ok(())
+        }
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    if !error.is::<terminal::Reported>() {
+        terminal::error(&format!("{error:#}"));
+    }
+    ExitCode::FAILURE
+}
+
+fn serving(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    tokio::runtime::Runtime::new()?.block_on(command)
+}
+
+/// A client starts no threads, so that a command in a script's loop stays cheap.
+fn calling(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parses(line: &str) -> bool {
+        Cli::try_parse_from(line.split(' ')).is_ok()
+    }
+
+    #[test]
+    fn the_command_tree_is_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn client_flags_go_anywhere_after_a_client_command_and_on_no_other() {
+        assert!(parses("casework case --json show c1 --server http://127.0.0.1:1"));
+        assert!(parses("casework worker --token t pay --concurrency 2 -- pay.sh --json"));
+        assert!(!parses("casework validate --server http://127.0.0.1:1 flow.json"));
+        assert!(!parses("casework dev --as ann"));
+    }
+
+    #[test]
+    fn resolving_takes_exactly_one_resolution() {
+        assert!(parses("casework case resolve c1 --retry"));
+        assert!(!parses("casework case resolve c1"));
+        assert!(!parses("casework case resolve c1 --retry --fail"));
+    }
+
+    #[test]
+    fn an_empty_variable_cannot_widen_a_filter() {
+        assert!(!parses("casework bulk cancel --node review --workflow="));
     }
 }

@@ -1,0 +1,25 @@
+//! The commands for authors, which need no server.
+
+mod checked;
+mod excerpt;
+mod test;
+mod validate;
+
+pub use self::checked::Checked;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check definitions, with no server
+    Validate(validate::Validate),
+    /// Run scenarios against their definitions, with no server and no waiting
+    Test(test::Test),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Validate(command) => command.run(),
+            Self::Test(command) => command.run(),
+        }
+    }
+}
