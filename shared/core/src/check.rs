@@ -3,7 +3,9 @@
 use casework_expr::Scope;
 use serde_json::Value;
 
-use crate::case::{CaseRef, CaseState, Command, Owed, Reassignment, Resolution, Response, Serial, Stage};
+use crate::case::{
+    CaseRef, CaseState, Command, Incident, Owed, Reassignment, Resolution, Response, Serial, Stage, TaskStatus,
+};
 use crate::decide::closed;
 use crate::definition::{Declaration, NodeConfig, Rule, WorkflowDefinition};
 use crate::json::Object;
@@ -34,8 +36,10 @@ impl WorkflowDefinition {
             Command::Assign { task, to } => check_assignment(self.task_of(state, *task)?, state, to),
             Command::Resolve { incident, resolution: Resolution::Supply(outputs) } => {
                 match state.incident(incident).ok_or_else(|| closed("incident"))? {
-                    (owed, incident) if matches!(incident.stage, Stage::Open { .. } | Stage::Resume(_)) => {
-                        self.check_outputs(state, owed, outputs)
+                    (owed, incident) if incident.stage.takes_outputs() => self.check_outputs(state, owed, outputs),
+                    (owed, Incident { stage: Stage::Route, .. }) => {
+                        let form = self.node(&owed.node).and_then(|node| node.config.form());
+                        self.check_patch(&form.map_or_else(|| outputs.clone(), |form| form.rename(outputs.clone())))
                     }
                     _ => self.check_patch(outputs),
                 }
@@ -100,7 +104,9 @@ impl WorkflowDefinition {
 }
 
 fn check_assignment(task: OpenTask<'_, '_>, state: &CaseState, to: &Reassignment) -> Vec<FieldError> {
-    let mut errors = Vec::new();
+    // The task's own assignment may be failing, which is often why it is reassigned, and would then name nobody.
+    let status = TaskStatus { reassigned: Some(to.clone()), ..TaskStatus::default() };
+    let (task, mut errors) = (OpenTask { status: &status, ..task }, Vec::new());
     match &to.assignee {
         None if to.groups.is_empty() => {
             errors.push(FieldError::new(["assignee"], "missing", "Name an assignee or a group"))

@@ -135,6 +135,6 @@ impl ReceiveConfig {
             });
             digest::number(&(condition.source(), read.collect::<Vec<_>>()))
         };
-        self.conditions.iter().map(stamp_of).fold(0, |all, one| all ^ one) as u32
+        self.conditions.iter().map(stamp_of).fold(0_u64, |all, one| all.rotate_left(1) ^ one) as u32
     }
 }

@@ -108,7 +108,12 @@ impl CaseState {
             self.first_names.insert(new.clone(), renamed(&before.first_names, old));
         }
         for branch in &mut self.branches {
-            branch.node = renamed(nodes, &branch.node);
+            let node = renamed(nodes, &branch.node);
+            // Items that open from now on must not repeat the ids of earlier visits under the new name.
+            if let Some(used) = before.visits.get(&node).filter(|_| node != branch.node) {
+                branch.visit = branch.visit.max(used + 1);
+            }
+            branch.node = node;
         }
         for owed in &mut self.owed {
             Arc::make_mut(owed).node = renamed(nodes, &owed.node);

@@ -250,6 +250,13 @@ impl CaseState {
     }
 }
 
+impl Stage {
+    /// Whether what an operator supplies stands for the node's outputs. At any other stage it is a patch.
+    pub(crate) fn takes_outputs(&self) -> bool {
+        matches!(self, Self::Open { .. } | Self::Resume(_))
+    }
+}
+
 impl Owed {
     /// The id that the view shows. An incident has one of its own, so that resolving it twice never hits the next one.
     pub fn id(&self) -> Name {

@@ -8,7 +8,7 @@ use crate::case::{Event, IncidentCode, Item, Name, Outcome, Owed, Serial, Stage,
 use crate::definition::{EdgeIndex, Node, NodeConfig, Route};
 use crate::json::Object;
 
-/// Only waits of zero and empty lists pass without parking, so this many of them in a row is a loop with no way out.
+/// Only waits of zero and empty lists pass without parking, so this many edges in a row is a loop with no way out.
 const MAX_MOVES: usize = 10_000;
 
 impl Run<'_> {
@@ -22,12 +22,10 @@ impl Run<'_> {
 
     /// Routes every branch whose node is done, until all are parked or the case is over.
     pub(super) fn advance(&mut self) -> Step {
-        let mut moves = 0;
         while self.state.outcome.is_none()
             && let Some(branch) = self.done.pop_front()
         {
-            moves += 1;
-            if moves > MAX_MOVES {
+            if self.moves >= MAX_MOVES {
                 let message = format!("the case made {MAX_MOVES} moves without waiting for anything");
                 self.raise_on_branch(&branch, IncidentCode::MoveLimit, message, Stage::Route);
             } else {
@@ -86,6 +84,7 @@ impl Run<'_> {
         if self.state.outcome.is_some() {
             return Ok(());
         }
+        self.moves += 1;
         let definition = self.definition;
         let edge = &definition.edges[edge];
         let (target, by) = (&definition.nodes[edge.target], Name::from(&*edge.id));

@@ -49,7 +49,7 @@ impl Run<'_> {
         for item in items {
             let (before, digest) = (branch.items.get(&item.key), Some(digest::of_data(Some(&item.value))));
             if before.is_none_or(|mark| mark.digest != digest) {
-                let visit = before.map_or(branch.visit, |mark| mark.visit + 1);
+                let visit = before.map_or(0, |mark| mark.visit + 1).max(branch.visit);
                 marks.insert(item.key.clone(), ItemMark { visit, digest });
                 opened.push((item, visit));
             }

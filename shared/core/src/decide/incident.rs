@@ -19,8 +19,10 @@ impl Run<'_> {
     }
 
     pub(super) fn raise_if_deadlocked(&mut self) {
+        // The joins around the innermost one are only waiting for it.
+        let depth = |join: &&Name| self.definition.node_index(join).map(|at| self.definition.forks_around(at).count());
         if self.state.owed.is_empty()
-            && let Some(join) = self.state.arrivals.keys().next()
+            && let Some(join) = self.state.arrivals.keys().max_by_key(depth)
         {
             let visit = self.state.visits.get(join).map_or(1, |visits| visits + 1);
             let owed = self.new_owed(&format!("{join}#join").into(), join, None, visit);
@@ -61,11 +63,16 @@ impl Run<'_> {
             Stage::Open { attempts_begun } => {
                 self.open(&Owed { opened_at: self.now(), ..owed.clone() }, attempts_begun)?
             }
-            Stage::Resume(status) => self.emit(match *status {
-                Status::Task(_) => Event::TaskOpened(owed.with(*status)),
-                Status::Event { .. } => Event::EventAwaited(owed.with(*status)),
-                _ => Event::TimerSet(owed.with(*status)),
-            }),
+            Stage::Resume(status) => {
+                let resumed = owed.with(*status);
+                self.emit(match resumed.status {
+                    Status::Task(_) => Event::TaskOpened(resumed.clone()),
+                    Status::Event { .. } => Event::EventAwaited(resumed.clone()),
+                    _ => Event::TimerSet(resumed.clone()),
+                });
+                // A migration may have added or dropped a deadline while the incident stood.
+                self.refit_deadline(&resumed, &self.node(&owed.node)?.config);
+            }
             Stage::Expand => self.list_items(&owed.branch)?,
             Stage::Route => self.move_on_if_idle(&owed.branch),
             Stage::Join => self.fire_join(self.node(&owed.node)?, None)?,

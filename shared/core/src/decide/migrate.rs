@@ -107,7 +107,7 @@ impl Run<'_> {
     }
 
     /// A pending deadline keeps its time, a new one counts from when the obligation opened, and a dropped one goes.
-    fn refit_deadline(&mut self, owed: &Owed, config: &NodeConfig) {
+    pub(super) fn refit_deadline(&mut self, owed: &Owed, config: &NodeConfig) {
         let status = match (&owed.status, config) {
             (Status::Event { timeout_at }, NodeConfig::Receive(receive)) => {
                 let new = receive.timeout.map(|timeout| timeout_at.unwrap_or(shifted(owed.opened_at, timeout)));
@@ -139,7 +139,10 @@ fn fits(owed: &Owed, status: &Status, config: &NodeConfig) -> bool {
         (Status::Event { .. }, NodeConfig::Receive(_)) | (Status::Timer { .. }, NodeConfig::Wait(_)) => true,
         (Status::Incident(_), NodeConfig::End(_)) => false,
         (Status::Incident(incident), _) => match &incident.stage {
-            Stage::Open { .. } => same_shape,
+            // A retry reopens the obligation under its old id, which must not pass from a job to a task or back.
+            Stage::Open { attempts_begun: 1.. } => same_shape && matches!(config, NodeConfig::Action(_)),
+            Stage::Open { .. } if incident.code == IncidentCode::InputResolution => same_shape,
+            Stage::Open { .. } => same_shape && matches!(config, NodeConfig::Task(_)),
             Stage::Resume(before) => fits(owed, before, config),
             Stage::Expand => config.for_each().is_some(),
             Stage::Route | Stage::Join => true,

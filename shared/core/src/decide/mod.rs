@@ -58,6 +58,8 @@ struct Run<'a> {
     events: Vec<Event>,
     /// Branches whose node is done, in the order that they will be routed.
     done: VecDeque<Name>,
+    /// How many edges have been taken.
+    moves: usize,
     data_changed: bool,
     input_bytes: usize,
 }
@@ -90,7 +92,8 @@ impl WorkflowDefinition {
         }
         let state = occasion.state.cloned().unwrap_or_default();
         let (events, done) = (Vec::with_capacity(8), VecDeque::new());
-        let mut run = Run { definition: self, occasion, state, events, done, data_changed: false, input_bytes: 0 };
+        let mut run =
+            Run { definition: self, occasion, state, events, done, moves: 0, data_changed: false, input_bytes: 0 };
         match input {
             Input::Command(command) => run.command(command)?,
             Input::Fact(fact) => run.fact(fact)?,

@@ -187,6 +187,7 @@ impl<'a> Projection<'a> {
     fn interaction(&mut self, case: &CaseRef, obligation: &Obligation, owed: &Owed) -> Option<Interaction> {
         if let ObligationKind::Incident { code, message } = &obligation.kind {
             let node = self.definition.node(&owed.node);
+            let takes_outputs = matches!(&owed.status, Status::Incident(it) if it.stage.takes_outputs());
             return Some(Interaction {
                 kind: InteractionKind::Incident,
                 obligation: obligation.id.clone(),
@@ -197,7 +198,7 @@ impl<'a> Projection<'a> {
                     ("code".into(), code.to_string().into()),
                     ("message".into(), message.as_str().into()),
                 ]),
-                form: node.map_or_else(no_form, |node| form_of(&node.config)),
+                form: node.filter(|_| takes_outputs).map_or_else(no_form, |node| form_of(&node.config)),
                 etag: digest::hex(&(case, &obligation.id)),
             });
         }
