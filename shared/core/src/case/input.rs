@@ -249,6 +249,11 @@ impl CaseState {
 }
 
 impl Fact {
+    /// A worker's failure, with its text cut to a length that the state and the history can carry.
+    pub fn job_failed(job: Serial, attempt: u32, error: &str, retry: bool) -> Self {
+        Self::JobFailed { job, attempt, error: error.chars().take(2000).collect(), retry }
+    }
+
     /// The obligation that the fact is about.
     pub fn target(&self) -> Serial {
         match *self {

@@ -12,9 +12,6 @@ use crate::json::Object;
 use crate::refusal::{Reason, Refusal, summary};
 use crate::view::resolve_inputs;
 
-/// A worker's error text is cut to this many characters, since the state carries it.
-const MAX_ERROR_CHARS: usize = 2000;
-
 /// An attempt that a worker holds or could hold.
 struct Attempt<'a> {
     owed: Arc<Owed>,
@@ -26,7 +23,7 @@ impl<'a> Run<'a> {
     /// Begins the next attempt, with inputs from the case data as it is now.
     pub(super) fn attempt(&mut self, owed: &Owed, attempts: Attempts) -> Step {
         let NodeConfig::Action(action) = &self.node(&owed.node)?.config else { return Err(lease_lost()) };
-        let (inputs, failures) = resolve_inputs(&action.inputs, &self.state.scope(owed.item.as_ref()));
+        let (inputs, failures) = resolve_inputs(&action.inputs, &self.scope(owed.item.as_ref()));
         if let Some(failure) = failures.into_iter().next() {
             let stage = Stage::Open { attempts_begun: attempts.begun };
             self.raise(owed, IncidentCode::InputResolution, failure.to_string(), stage);
@@ -60,8 +57,7 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn fail_job(&mut self, job: Serial, attempt: u32, error: &str, retry: bool) -> Step {
-        let error = error.chars().take(MAX_ERROR_CHARS).collect();
-        self.fail_attempt(&self.open_attempt(job, attempt)?, IncidentCode::JobFailed, error, retry)
+        self.fail_attempt(&self.open_attempt(job, attempt)?, IncidentCode::JobFailed, error.to_owned(), retry)
     }
 
     pub(super) fn time_out_job(&mut self, job: Serial, attempt: u32) -> Step {
@@ -127,6 +123,7 @@ fn pause(policy: &RetryPolicy, failed: u32, hash: impl FnOnce() -> u64) -> Signe
     SignedDuration::from_millis(if policy.jitter { (hash() % (millis as u64 + 1)) as i64 } else { millis })
 }
 
-fn lease_lost() -> Refusal {
-    Refusal::state(Reason::LeaseLost, "this attempt at the job has ended; drop the job")
+/// The refusal of a result whose attempt is over, or whose job another worker holds.
+pub fn lease_lost() -> Refusal {
+    Refusal::state(Reason::LeaseLost, "the lease is lost: the job has ended or gone to another worker; drop it")
 }

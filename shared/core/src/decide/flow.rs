@@ -68,7 +68,7 @@ impl Run<'_> {
     }
 
     fn choose(&self, edges: &[EdgeIndex], default: Option<EdgeIndex>) -> Result<EdgeIndex, (IncidentCode, String)> {
-        let scope = self.state.scope(None);
+        let scope = self.scope(None);
         for &at in edges {
             let edge = &self.definition.edges[at];
             let failed = |error| (IncidentCode::EdgeCondition, format!("the condition of edge '{}': {error}", edge.id));

@@ -72,7 +72,7 @@ impl Run<'_> {
     /// The list's items, or what is wrong with it. A list past the limit refuses the whole input.
     fn items(&self, for_each: &ForEach) -> Result<Result<Vec<Item>, String>, Refusal> {
         let limit = self.occasion.limits.max_obligations;
-        let values = match for_each.items.value(&self.state.scope(None)) {
+        let values = match for_each.items.value(&self.scope(None)) {
             Ok(Value::Array(values)) if values.len() > limit => {
                 return Err(past_limit(format!(
                     "a forEach of {} items is past the limit of {limit} obligations",
@@ -85,7 +85,7 @@ impl Run<'_> {
         };
         let mut places = BTreeMap::new();
         let item = |(at, value): (usize, Value)| {
-            let key = for_each.key.text(&self.state.scope(None).with("item", &value));
+            let key = for_each.key.text(&self.scope(None).with("item", &value));
             let key = key.map_err(|error| format!("forEach.key of item {at}: {error}"))?.unwrap_or_default();
             if key.is_empty() || key.len() > MAX_KEY_BYTES || key.contains(char::is_control) {
                 return Err(format!("forEach.key of item {at} must give 1 to {MAX_KEY_BYTES} bytes of printable text"));

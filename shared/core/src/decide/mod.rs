@@ -13,15 +13,21 @@ mod task;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use casework_expr::{Allowance, Scope};
 use jiff::Timestamp;
 
-use crate::case::{CaseRef, CaseState, Command, Event, Fact, Input, Name, Outcome, Owed, Serial, Status};
+pub use self::action::lease_lost;
+use crate::case::{CaseRef, CaseState, Command, Event, Fact, Input, Item, Name, Outcome, Owed, Serial, Status};
 use crate::definition::{Node, WorkflowDefinition};
 use crate::json::DEFAULT_MAX_DEPTH;
 use crate::refusal::{Reason, Refusal};
 
 /// Who `completedBy` names for a task that its `due` answered.
 pub const TIMER_SUBJECT: &str = "casework:timer";
+
+/// The evaluation steps that one decision may take, however many moves and items it has. Past that, each expression
+/// fails and so raises an incident.
+const MAX_STEPS: usize = 50_000_000;
 
 /// How large a case may grow.
 #[derive(Debug, Clone, Copy)]
@@ -60,6 +66,7 @@ struct Run<'a> {
     done: VecDeque<Name>,
     /// How many edges have been taken.
     moves: usize,
+    allowance: Allowance,
     data_changed: bool,
     input_bytes: usize,
 }
@@ -91,9 +98,17 @@ impl WorkflowDefinition {
             _ => {}
         }
         let state = occasion.state.cloned().unwrap_or_default();
-        let (events, done) = (Vec::with_capacity(8), VecDeque::new());
-        let mut run =
-            Run { definition: self, occasion, state, events, done, moves: 0, data_changed: false, input_bytes: 0 };
+        let mut run = Run {
+            definition: self,
+            occasion,
+            state,
+            events: Vec::with_capacity(8),
+            done: VecDeque::new(),
+            moves: 0,
+            allowance: Allowance::of(MAX_STEPS),
+            data_changed: false,
+            input_bytes: 0,
+        };
         match input {
             Input::Command(command) => run.command(command)?,
             Input::Fact(fact) => run.fact(fact)?,
@@ -165,6 +180,10 @@ impl<'a> Run<'a> {
     fn emit(&mut self, event: Event) {
         self.state.evolve(&event);
         self.events.push(event);
+    }
+
+    fn scope<'run>(&'run self, item: Option<&'run Item>) -> Scope<'run> {
+        self.state.scope(item).drawing_on(&self.allowance)
     }
 
     fn now(&self) -> Timestamp {

@@ -47,7 +47,7 @@ impl Run<'_> {
     }
 
     fn map(&self, mappings: &[Mapping], event: &Object) -> Result<Object, String> {
-        let scope = self.state.scope(None).with_object("event", event);
+        let scope = self.scope(None).with_object("event", event);
         let entry = |Mapping { context_key, expression }: &Mapping| -> Result<(String, Value), String> {
             let value = expression.value(&scope).map_err(|error| format!("the mapping to '{context_key}': {error}"))?;
             Ok((context_key.clone(), value))

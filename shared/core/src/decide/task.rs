@@ -20,7 +20,7 @@ impl<'a> Run<'a> {
     }
 
     fn first_status(&self, owed: &Owed, task: &TaskConfig) -> Result<TaskStatus, (IncidentCode, String)> {
-        let scope = self.state.scope(owed.item.as_ref());
+        let scope = self.scope(owed.item.as_ref());
         if let Some(failure) = resolve_inputs(&task.inputs, &scope).1.first() {
             return Err((IncidentCode::InputResolution, failure.to_string()));
         }
@@ -36,8 +36,7 @@ impl<'a> Run<'a> {
             None => Ok(None),
             Some(DueTime::After(duration)) => Ok(Some(shifted(owed.opened_at, *duration))),
             Some(DueTime::At(instant)) => {
-                let text =
-                    instant.text(&self.state.scope(owed.item.as_ref())).map_err(|error| format!("due.at: {error}"))?;
+                let text = instant.text(&self.scope(owed.item.as_ref())).map_err(|error| format!("due.at: {error}"))?;
                 let instant = text.and_then(|text| text.parse::<Timestamp>().ok());
                 let instant = instant.ok_or("due.at must give an RFC 3339 instant, such as 2030-01-31T17:00:00Z")?;
                 Ok(Some(instant.max(Timestamp::UNIX_EPOCH)))

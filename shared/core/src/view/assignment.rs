@@ -4,8 +4,8 @@ use casework_expr::{Expr, Scope};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::case::TaskStatus;
-use crate::definition::TaskConfig;
+use crate::case::{CaseState, Owed, TaskStatus};
+use crate::definition::{NodeConfig, TaskConfig, WorkflowDefinition};
 
 const MAX_NAMES: usize = 100;
 const MAX_NAME_BYTES: usize = 256;
@@ -83,6 +83,16 @@ impl Assignment {
     /// Whether this subject may not answer, whatever grants they hold.
     pub fn bars(&self, subject: &str) -> bool {
         self.failure.is_some() || self.excluded.iter().any(|excluded| excluded == subject)
+    }
+}
+
+impl WorkflowDefinition {
+    /// For an obligation at a task node, open or stopped by an incident, the subjects that `exclude` is known to bar.
+    pub fn excluded_from(&self, state: &CaseState, owed: &Owed) -> Option<Vec<String>> {
+        let NodeConfig::Task(task) = &self.node(&owed.node)?.config else { return None };
+        let given = task.exclude.as_ref().and_then(|exclude| exclude.value(&state.scope(owed.item.as_ref())).ok());
+        let given = if let Some(Value::Array(values)) = given { values } else { given.into_iter().collect() };
+        Some(given.into_iter().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod assignment;
 mod invariants;
+mod narrow;
 mod offer;
 mod project;
 mod task;
@@ -17,7 +18,7 @@ pub use self::invariants::BrokenInvariant;
 pub use self::offer::Commands;
 pub use self::task::OpenTask;
 pub(crate) use self::task::resolve_inputs;
-use crate::case::{CaseRef, Change, IncidentCode, Name, Outcome, Serial};
+use crate::case::{CaseRef, Change, IncidentCode, Name, Outcome, Proposal, Serial};
 use crate::json::Object;
 use crate::subscription::Subscription;
 
@@ -156,6 +157,13 @@ pub struct OpenProposal {
     pub made_at: Timestamp,
     pub change: Change,
     pub note: String,
+}
+
+impl From<&Proposal> for OpenProposal {
+    fn from(proposal: &Proposal) -> Self {
+        let Proposal { serial, author, made_at, change, note, .. } = proposal.clone();
+        Self { serial, author, made_at, change, note }
+    }
 }
 
 impl WorkflowView {

@@ -210,12 +210,11 @@ impl<'a> Projection<'a> {
     }
 
     fn proposal(&mut self, proposal: &Proposal) -> OpenProposal {
-        let Proposal { serial, author, made_at, change, note, .. } = proposal.clone();
-        let task = change.task().and_then(|task| self.state.owed(task));
+        let task = proposal.change.task().and_then(|task| self.state.owed(task));
         let obligation = task.map(|task| task.obligation.clone()).unwrap_or_default();
-        let params = [("author".to_owned(), author.clone())].into();
+        let params = [("author".to_owned(), proposal.author.clone())].into();
         self.notices.push(Notice { code: NoticeCode::ProposalPending, obligation, params });
-        OpenProposal { serial, author, made_at, change, note }
+        proposal.into()
     }
 
     fn notice<const N: usize>(&mut self, code: NoticeCode, owed: &Owed, params: [(&str, String); N]) {

@@ -8,7 +8,7 @@ use casework_core::view::{InteractionKind, Owner};
 use casework_proto as pb;
 
 pub use self::read::from_wire;
-pub use self::write::{assignment, proposal, to_wire};
+pub use self::write::{assignment, outcome, proposal, to_wire};
 
 /// Gives the public id of a task or a proposal. Only the executor knows these.
 pub type Ids<'a> = &'a (dyn Fn(Serial) -> String + Sync);

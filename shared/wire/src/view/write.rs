@@ -126,7 +126,7 @@ pub fn proposal(proposal: &OpenProposal, ids: Ids<'_>) -> pb::Proposal {
     }
 }
 
-fn outcome(outcome: &Outcome) -> pb::Outcome {
+pub fn outcome(outcome: &Outcome) -> pb::Outcome {
     let ended = |status: pb::CaseStatus, node: &str| pb::Outcome {
         status: status.into(),
         node_id: node.into(),

@@ -1,0 +1,210 @@
+//! Steps 2 to 6 for a command.
+
+use std::sync::Arc;
+
+use casework_checks::{Candidate, Passed};
+use casework_core::case::{CaseRef, Change, Command, CommandKind, Input};
+use casework_core::digest;
+use casework_core::json::Object;
+use casework_core::refusal::{Reason, Refusal};
+use casework_core::view::WorkflowView;
+use casework_proto as pb;
+use casework_service::Failure;
+use casework_service::trace::Span;
+use casework_wire::{json_of, view};
+
+use super::draft::{Author, Draft};
+use super::lanes::Turn;
+use super::{Order, Outcome, after_lost_race};
+use crate::auth::{Role, Sight, policy};
+use crate::case::Identity;
+use crate::engine::Engine;
+
+/// A command lets others reach its case while its hooks think. After losing this many races that way, it stops doing so.
+const PATIENT_TRIES: u32 = 3;
+
+/// One command's way through the write path.
+pub struct Attempt<'a> {
+    engine: &'a Engine,
+    order: &'a Order,
+    turn: Turn,
+    tries: u32,
+    /// With a request id: its digest, which is unique in the tenant, and a digest of what is asked.
+    request: Option<(String, String)>,
+}
+
+impl<'a> Attempt<'a> {
+    pub async fn first(engine: &'a Engine, order: &'a Order) -> Result<Self, Failure> {
+        if let Some(start) = &order.start {
+            // Before any load, so that a stranger doesn't learn which workflows exist.
+            order.actor.require(Role::Starter, &start.workflow)?;
+        }
+        let id = Some(&order.options.request_id).filter(|id| !id.is_empty());
+        let request = id.map(|id| (digest::hex(&(&order.actor.subject, id)), fingerprint(order)));
+        Ok(Self { engine, order, turn: engine.lanes.enter(&order.case)?.turn().await, tries: 0, request })
+    }
+
+    pub async fn again(&mut self) -> Result<(), Failure> {
+        after_lost_race(&mut self.tries).await
+    }
+
+    pub async fn load(&self) -> Result<Draft, Failure> {
+        let (engine, Order { case, start, .. }) = (self.engine, self.order);
+        // An id that was made a moment ago is free, and the commit would find out if it were not.
+        let is_free = start.as_ref().is_some_and(|start| start.id_generated);
+        let current = async {
+            let Some(start) = start else { return Ok(None) };
+            let version = engine.current_version(&case.tenant, &start.workflow).await?;
+            Ok::<_, Failure>(Some((start, version, engine.definition(&case.tenant, &start.workflow, version).await?)))
+        };
+        let stored = async { if is_free { Ok(None) } else { engine.load_in_turn(case).await } };
+        match tokio::try_join!(stored, current)? {
+            (Some(stored), _) => Ok(Draft::of(stored, engine)),
+            (None, None) => Err(policy::no_case().into()),
+            (None, Some((start, version, definition))) => {
+                let (key, secret) = (engine.store.clock.tick(), rand::random());
+                let identity = Identity {
+                    case: case.clone(),
+                    key,
+                    workflow: start.workflow.clone(),
+                    secret,
+                    labels: start.labels.clone(),
+                };
+                Ok(Draft::new(identity, version, definition, engine))
+            }
+        }
+    }
+
+    pub fn authorize(&self, draft: &Draft) -> Result<(), Refusal> {
+        let Order { actor, command, handle, start, span, .. } = self.order;
+        span.set("casework.workflow.id", || draft.identity.workflow.clone());
+        if handle.as_ref().is_some_and(|handle| !draft.identity.issued(handle)) {
+            return Err(policy::no_case());
+        }
+        draft.before.as_ref().filter(|_| start.is_none()).map_or(Ok(()), |case| policy::authorize(actor, case, command))
+    }
+
+    pub async fn find_repeat(&self) -> Result<Option<Outcome>, Failure> {
+        let (Some((request, fingerprint)), tenant) = (&self.request, &self.order.case.tenant) else { return Ok(None) };
+        let Some((case_id, entry)) = self.engine.earlier_request(tenant, request).await? else { return Ok(None) };
+        if entry.fingerprint != *fingerprint {
+            return Err(Refusal::AlreadyExists("this request id was used for another request".into()).into());
+        }
+        let case = self.engine.load(&CaseRef::new(tenant.clone(), case_id)).await?.ok_or_else(policy::no_case)?;
+        Ok(Some(Outcome { case, before: None, entry, repeated: true }))
+    }
+
+    /// Returns the view. A case that has not started offers nothing but the start, so it needs none.
+    pub async fn require_offered(&self, draft: &Draft) -> Result<Option<Arc<WorkflowView>>, Failure> {
+        let Order { actor, command, options, span, .. } = self.order;
+        let Some(case) = &draft.before else { return Ok(None) };
+        let view = self.engine.view(case, draft.reference_time, span).await?;
+        view.require_offered(command)?;
+        if ![0, case.revision].contains(&options.expected_revision) {
+            return Err(Refusal::VersionConflict { expected: options.expected_revision, current: case.revision }.into());
+        }
+        let wrapped = case.state.wrapped_by(command).filter(|_| command.kind() == CommandKind::RespondToProposal);
+        if options.reason.trim().is_empty() && policy::needs_reason(actor, case, wrapped.as_ref().unwrap_or(command)) {
+            return Err(
+                Refusal::field("reason", "missing", "Give a reason for changing what a task's answer writes").into()
+            );
+        }
+        Ok(Some(view))
+    }
+
+    pub async fn check(&mut self, draft: &Draft, view: Option<Arc<WorkflowView>>, span: Span) -> Result<(), Failure> {
+        let (checks, Order { case, command, .. }) = (&self.engine.checks, self.order);
+        let snapshot = draft.before.as_ref().map(|case| case.snapshot(draft.reference_time));
+        let candidate = Candidate { definition: &draft.definition, case, snapshot: snapshot.as_ref(), command };
+        if matches!(command, Command::Cancel | Command::Resolve { .. }) {
+            // These must work when everything else is broken, the checks service included.
+            return Ok(draft.definition.check(case, draft.state(), command)?);
+        }
+        if checks.check(candidate, &span).await? == Passed::Finally {
+            return Ok(());
+        }
+        let asked = checks.ask_hooks(self.hook_call(draft, view)?, &span);
+        if self.tries < PATIENT_TRIES { self.turn.yielding_during(asked).await } else { asked.await }
+    }
+
+    pub async fn decide(&self, draft: &mut Draft) -> Result<(), Failure> {
+        let Order { actor, case, command, options, span, .. } = self.order;
+        if let Command::Migrate { version, .. } = command {
+            if *version == draft.version {
+                return Err(
+                    Refusal::state(Reason::NotOffered, format!("the case is already on version {version}")).into()
+                );
+            }
+            (draft.version, draft.definition) =
+                (*version, self.engine.definition(&case.tenant, &draft.identity.workflow, *version).await?);
+            if !options.validate_only {
+                Box::pin(self.engine.file_earlier_events(&case.tenant, &draft.definition)).await?;
+            }
+        }
+        let (request, fingerprint) = self.request.clone().unzip();
+        let author = Author {
+            request,
+            request_id: options.request_id.clone(),
+            fingerprint: fingerprint.unwrap_or_default(),
+            reason: options.reason.clone(),
+            ..Author::new(Some(actor), span)
+        };
+        Ok(draft.decide(author, Input::Command(command.clone()))?)
+    }
+
+    fn hook_call(&self, draft: &Draft, view: Option<Arc<WorkflowView>>) -> Result<pb::CheckCommandRequest, Failure> {
+        let Order { actor, case, command, options, .. } = self.order;
+        let wrapped = draft.state().and_then(|state| state.wrapped_by(command));
+        let effective = wrapped.as_ref().unwrap_or(command);
+        let task = effective.task().and_then(|task| draft.state()?.owed(task));
+        let node = task
+            .map_or(Some(&draft.definition.nodes[draft.definition.start]), |task| draft.definition.node(&task.node));
+        let form = node.and_then(|node| node.config.form());
+        let values = match effective {
+            Command::Start { data: values } | Command::Answer { values, .. } => {
+                json_of(&form.map(|form| form.with_defaults(values.clone())))
+            }
+            Command::Patch { data } => json_of(data),
+            Command::Assign { to, .. } => json_of(to),
+            _ => json_of(&Object::new()),
+        };
+        let view = match draft.before.as_ref().zip(view) {
+            Some((before, view)) => Sight::of(actor, before).view(before, &view),
+            None => view::to_wire(&draft.definition.project(case, None), view::NO_IDS),
+        };
+        let command = pb::Command {
+            r#type: view::command_to_wire(command.kind()).into(),
+            wrapped_type: wrapped
+                .as_ref()
+                .map(|wrapped| view::command_to_wire(wrapped.kind()))
+                .unwrap_or_default()
+                .into(),
+            case_id: case.id.to_string(),
+            task_id: task.map(|task| draft.identity.handle(task.serial)).unwrap_or_default(),
+            node_id: task.map(|task| task.node.to_string()).unwrap_or_default(),
+            values,
+        };
+        Ok(pb::CheckCommandRequest {
+            command: Some(command),
+            actor: Some(actor.to_wire()),
+            workflow_id: draft.identity.workflow.to_string(),
+            version: draft.version,
+            view: Some(view),
+            read_token: self.engine.auth.read_token(actor)?,
+            validate_only: options.validate_only,
+        })
+    }
+}
+
+/// A digest of what an order asks. An etag is left out, since a client that reads it afresh is still asking the same.
+fn fingerprint(order: &Order) -> String {
+    let mut command = order.command.clone();
+    if let Command::Answer { etag, .. } | Command::Propose { change: Change::Answer { etag, .. }, .. } = &mut command {
+        etag.clear();
+    }
+    let case_id = Some(&order.case.id).filter(|_| order.start.as_ref().is_none_or(|start| !start.id_generated));
+    let start = order.start.as_ref().map(|start| (&start.workflow, &start.labels));
+    let mut asked = serde_json::json!([case_id, start, command]);
+    asked.sort_all_objects();
+    digest::hex(&asked)
+}

@@ -1,0 +1,187 @@
+//! Opening a store, and bringing its schema up to date.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicI64;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use sea_orm::{DatabaseConnection, SqlxPostgresConnector, SqlxSqliteConnector};
+use sea_orm_migration::MigratorTrait;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Executor};
+
+use super::migrations::Migrator;
+use super::sql::sql;
+use super::{Clock, Store, begin};
+
+/// Every statement here goes from a few known keys to their rows. The planner can't see how few rows a batch has, and
+/// while a table is young it would choose a scan and keep that plan as the table grows, so it is left no such choice.
+/// A replica that is paused inside a transaction loses its locks after a few seconds.
+const POSTGRES_SESSION: &str = "
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+    SET enable_sort = off; SET jit = off; SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
+    SET statement_timeout = '15s'; SET idle_in_transaction_session_timeout = '5s';
+    SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+const SQLITE_READERS: u32 = 3;
+
+/// Where a store is.
+#[derive(Debug, Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    Postgres(Box<PgConnectOptions>),
+}
+
+impl Location {
+    pub fn parse(url: &str) -> anyhow::Result<Self> {
+        // The URL is not repeated in an error, since it may hold a password.
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => {
+                Ok(Self::Postgres(Box::new(url.parse().context("the PostgreSQL URL is not valid")?)))
+            }
+            Some(("sqlite", rest)) if rest.contains(":memory:") || rest.contains("mode=memory") => {
+                bail!("a store in memory would lose acknowledged commands; give a file, as in sqlite://casework.db")
+            }
+            Some(("sqlite", _)) => Ok(Self::Sqlite(url.parse::<SqliteConnectOptions>()?.get_filename().to_owned())),
+            _ => bail!("the database URL must begin with postgres:// or sqlite://"),
+        }
+    }
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Sqlite(path) => write!(out, "SQLite at {}", path.display()),
+            Self::Postgres(at) => write!(
+                out,
+                "PostgreSQL at {}:{}/{}",
+                at.get_host(),
+                at.get_port(),
+                at.get_database().unwrap_or_default()
+            ),
+        }
+    }
+}
+
+impl Store {
+    pub async fn open(location: &Location, connections: u32) -> anyhow::Result<Self> {
+        let opened = async {
+            let (writer, reader, lock) = match location {
+                Location::Sqlite(path) => {
+                    let lock = lock_sqlite(path)?;
+                    (sqlite(path, 1).await?, sqlite(path, SQLITE_READERS).await?, Some(lock))
+                }
+                Location::Postgres(options) => {
+                    postgres(options, connections).await.map(|pool| (pool.clone(), pool, None))?
+                }
+            };
+            let (signing_key, feed_base) = prepare(&writer, lock.is_none()).await?;
+            let store = Self {
+                writer,
+                reader,
+                clock: Clock::new(lock.is_none()),
+                signing_key,
+                feed_base: AtomicI64::new(feed_base),
+                lock,
+            };
+            store.read_clock().await?;
+            anyhow::Ok(store)
+        };
+        opened.await.with_context(|| format!("cannot open {location}"))
+    }
+}
+
+/// Creates the database for its owner alone, and takes the lock that keeps a second process out.
+fn lock_sqlite(path: &Path) -> anyhow::Result<File> {
+    let private = |path: &Path| File::options().create(true).append(true).mode(0o600).open(path);
+    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(Path::new("")))?;
+    private(path)?;
+    let lock = private(&path.canonicalize()?.with_added_extension("lock"))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => bail!(
+            "another Casework process has it open. Stop that one, give another --data, or use PostgreSQL for replicas"
+        ),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+async fn sqlite(path: &Path, connections: u32) -> anyhow::Result<DatabaseConnection> {
+    let options = SqliteConnectOptions::new()
+        .filename(path)
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        .pragma("temp_store", "memory")
+        .pragma("wal_autocheckpoint", "4000")
+        .pragma("journal_size_limit", "67108864")
+        .disable_statement_logging();
+    let pool = SqlitePoolOptions::new()
+        .max_connections(connections)
+        .test_before_acquire(false)
+        .idle_timeout(None)
+        .max_lifetime(None);
+    Ok(SqlxSqliteConnector::from_sqlx_sqlite_pool(pool.connect_with(options).await?))
+}
+
+async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Result<DatabaseConnection> {
+    // pgbouncer refuses `extra_float_digits` at start-up, and no column here is a float.
+    let options = options.clone().application_name("casework").extra_float_digits(None).disable_statement_logging();
+    // A pool reports only that it timed out, so one plain connection finds the cause of a wrong URL.
+    let probe = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await.context("it does not answer")??;
+    sqlx::Connection::close(probe).await?;
+    let pool = PgPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
+        .test_before_acquire(false)
+        .after_connect(|connection, _| Box::pin(async { connection.execute(POSTGRES_SESSION).await.map(drop) }));
+    Ok(SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_with(options).await?))
+}
+
+/// Migrates, and returns the signing key and the feed's base. Replicas that start together take turns.
+async fn prepare(writer: &DatabaseConnection, postgres: bool) -> anyhow::Result<(String, i64)> {
+    let transaction = begin(writer).await?;
+    if postgres {
+        sql("SET LOCAL statement_timeout = 0").run(&transaction).await?;
+        sql("SELECT pg_advisory_xact_lock(hashtext('casework migrations'))").run(&transaction).await?;
+    }
+    Migrator::up(&transaction, None).await.map_err(|error| match error.to_string() {
+        text if text.contains("is missing") => anyhow!("its schema is newer than this build knows; upgrade Casework"),
+        _ => error.into(),
+    })?;
+    let setting = async |name: &str, initial: String| {
+        sql("INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING")
+            .bind(name)
+            .bind(initial)
+            .run(&transaction)
+            .await?;
+        sql("SELECT value FROM settings WHERE name = $1")
+            .bind(name)
+            .first::<String>(&transaction)
+            .await?
+            .context("a setting is missing")
+    };
+    let signing_key = setting("signing_key", hex::encode(rand::random::<[u8; 32]>())).await?;
+
+    let newest = "SELECT coalesce(max((SELECT max(position) FROM history WHERE history.tenant = workflows.tenant)), 0) FROM workflows";
+    let newest: i64 = sql(newest).first(&transaction).await?.unwrap_or_default();
+    let mut feed_base = newest.max(jiff::Timestamp::now().as_microsecond());
+    if postgres {
+        // A dump restored into another cluster meets smaller transaction ids, and the feed must go on from where it was.
+        feed_base = setting("feed_base", "0".into()).await?.parse()?;
+        let next = "SELECT CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS TEXT) AS BIGINT)";
+        if newest > feed_base + sql(next).first::<i64>(&transaction).await?.unwrap_or_default() {
+            feed_base = newest;
+            sql("UPDATE settings SET value = $1 WHERE name = 'feed_base'")
+                .bind(newest.to_string())
+                .run(&transaction)
+                .await?;
+        }
+    }
+    transaction.commit().await?;
+    Ok((signing_key, feed_base))
+}

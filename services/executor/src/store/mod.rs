@@ -1,0 +1,68 @@
+//! The store: SQLite or PostgreSQL behind one set of statements. It knows rows, and nothing of the rules of a case.
+
+mod cases;
+mod clock;
+mod commit;
+mod connect;
+mod events;
+mod history;
+mod migrations;
+mod notify;
+mod obligations;
+mod purge;
+mod queues;
+mod search;
+mod sql;
+mod workflows;
+
+use std::fs::File;
+use std::sync::atomic::AtomicI64;
+
+use sea_orm::{DatabaseConnection, DatabaseTransaction, SqliteTransactionMode, TransactionOptions, TransactionTrait};
+
+pub use self::cases::{CaseRow, Summary};
+pub use self::clock::{Clock, micros, time};
+pub use self::commit::{Committed, Lease, Write, WrittenEntry};
+pub use self::connect::Location;
+pub use self::events::{EventRow, NewEvent};
+pub use self::history::{Entry, FeedCursor};
+pub use self::obligations::{Kind, Row, RowChanges, Topic};
+pub use self::purge::PurgeRow;
+pub use self::queues::{Due, InboxCursor, LeasedRow};
+pub use self::search::Filter;
+pub use self::sql::StoreError;
+pub use self::workflows::VersionRow;
+
+pub struct Store {
+    /// On SQLite, one connection writes and the others read. On PostgreSQL these are the same pool.
+    writer: DatabaseConnection,
+    reader: DatabaseConnection,
+    pub clock: Clock,
+    /// A secret that all replicas share, for signing the read tokens of hooks.
+    pub signing_key: String,
+    /// On PostgreSQL, what is added to a transaction's id to give its place in the feed. On SQLite, the last place.
+    feed_base: AtomicI64,
+    /// Held while a SQLite store is open.
+    lock: Option<File>,
+}
+
+impl Store {
+    /// Whether no other process writes to the store, so that what this one last wrote is what it holds.
+    pub fn is_exclusive(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    pub async fn close(&self) {
+        for pool in [&self.reader, &self.writer] {
+            if let Ok(Err(error)) = tokio::time::timeout(std::time::Duration::from_secs(2), pool.close_by_ref()).await {
+                tracing::warn!(%error, "the store did not close cleanly");
+            }
+        }
+    }
+}
+
+async fn begin(writer: &DatabaseConnection) -> sql::Result<DatabaseTransaction> {
+    let options =
+        TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
+    sql::in_time(writer.begin_with_options(options)).await
+}

@@ -1,0 +1,27 @@
+//! PostgreSQL's notifications, by which replicas wake each other. They may be lost, and polling covers that.
+
+use sqlx::postgres::PgListener;
+
+use super::Store;
+use super::sql::{Batch, Result};
+
+const CHANNEL: &str = "casework";
+
+static NOTIFY: Batch = Batch::new("payload", "SELECT count(pg_notify($2, payload)) FROM {rows} AS notes");
+
+impl Store {
+    /// Sends the payloads, each under 8,000 bytes, to every replica, this one included.
+    pub async fn notify(&self, payloads: &[String]) -> Result<()> {
+        NOTIFY.over(payloads.iter().map(|payload| [payload])).bind(CHANNEL).run(&self.writer).await.map(drop)
+    }
+
+    /// Hears payloads until the connection breaks.
+    pub async fn listen(&self, mut hear: impl FnMut(&str)) -> std::result::Result<(), sqlx::Error> {
+        let mut listener = PgListener::connect_with(self.reader.get_postgres_connection_pool()).await?;
+        listener.listen(CHANNEL).await?;
+        while let Some(notification) = listener.try_recv().await? {
+            hear(notification.payload());
+        }
+        Ok(())
+    }
+}

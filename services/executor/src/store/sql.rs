@@ -1,0 +1,165 @@
+//! Running SQL. Every statement is written once for both databases, and a batch is one statement of fixed text.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use casework_core::json;
+use casework_service::Failure;
+use sea_orm::{ConnectionTrait, DbBackend, DbErr, FromQueryResult, RuntimeErr, Statement, TryGetableMany, Value};
+use serde::Serialize;
+
+/// How long the store may take over anything. A connection that has gone silent would otherwise hold its caller forever.
+const DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct StoreError(#[from] DbErr);
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+/// A statement with its values.
+pub struct Sql {
+    text: Text,
+    values: Vec<Value>,
+}
+
+enum Text {
+    Plain(String),
+    Batch(&'static Batch),
+}
+
+/// A statement over many rows, which travel as one JSON array in `$1`. Its text says `{rows}` for them as a table.
+pub struct Batch {
+    /// Such as `tenant, key BIGINT`. A column with no type is text.
+    columns: &'static str,
+    template: &'static str,
+    texts: [OnceLock<String>; 2],
+}
+
+pub fn sql(text: impl Into<String>) -> Sql {
+    Sql { text: Text::Plain(text.into()), values: Vec::new() }
+}
+
+impl Batch {
+    pub const fn new(columns: &'static str, template: &'static str) -> Self {
+        Self { columns, template, texts: [OnceLock::new(), OnceLock::new()] }
+    }
+
+    /// Each row is a tuple in the order of the columns.
+    pub fn over<Row: Serialize>(&'static self, rows: impl IntoIterator<Item = Row>) -> Sql {
+        let rows: Vec<Row> = rows.into_iter().collect();
+        Sql { text: Text::Batch(self), values: vec![json::text(&rows).into()] }
+    }
+
+    fn text(&self, backend: DbBackend) -> &str {
+        let postgres = backend == DbBackend::Postgres;
+        self.texts[usize::from(postgres)].get_or_init(|| {
+            let column = |(at, column): (usize, &str)| {
+                let (name, kind) = column.trim().split_once(' ').unwrap_or((column.trim(), "TEXT"));
+                format!("CAST(value ->> {at} AS {kind}) AS {name}")
+            };
+            let columns: Vec<_> = self.columns.split(',').enumerate().map(column).collect();
+            let source = if postgres { "jsonb_array_elements(CAST($1 AS jsonb))" } else { "jsonb_each($1)" };
+            dialect(self.template, backend).replace("{rows}", &format!("(SELECT {} FROM {source})", columns.join(", ")))
+        })
+    }
+}
+
+/// Fills in the few things that the two databases spell differently.
+fn dialect(template: &str, backend: DbBackend) -> String {
+    let words = match backend {
+        DbBackend::Postgres => [
+            ("{skip locked}", "FOR UPDATE SKIP LOCKED"),
+            ("{transaction id}", "CAST(CAST(pg_current_xact_id() AS TEXT) AS BIGINT)"),
+        ],
+        // SQLite has one writer, so nothing is ever locked by another and commits need no id to order them.
+        _ => [("{skip locked}", ""), ("{transaction id}", "0")],
+    };
+    words.iter().fold(template.to_owned(), |text, (word, spelling)| text.replace(word, spelling))
+}
+
+impl Sql {
+    pub fn bind(mut self, value: impl Into<Value>) -> Self {
+        self.values.push(value.into());
+        self
+    }
+
+    /// Binds the next value, and appends this text with each `?` standing for it.
+    pub fn and(mut self, clause: &str, value: impl Into<Value>) -> Self {
+        self.values.push(value.into());
+        let clause = clause.replace('?', &format!("${}", self.values.len()));
+        self.push(&clause)
+    }
+
+    pub fn push(mut self, more: &str) -> Self {
+        if let Text::Plain(text) = &mut self.text {
+            text.extend([" ", more]);
+        }
+        self
+    }
+
+    /// Runs the statement and returns how many rows it changed. A batch of no rows is not sent.
+    pub async fn run(self, db: &impl ConnectionTrait) -> Result<u64> {
+        let Some(statement) = self.statement(db) else { return Ok(0) };
+        Ok(in_time(db.execute_raw(statement)).await?.rows_affected())
+    }
+
+    /// The rows, as structs whose fields are named like the columns.
+    pub async fn rows<Row: FromQueryResult>(self, db: &impl ConnectionTrait) -> Result<Vec<Row>> {
+        let Some(statement) = self.statement(db) else { return Ok(Vec::new()) };
+        in_time(db.query_all_raw(statement)).await?.iter().map(|row| Ok(Row::from_query_result(row, "")?)).collect()
+    }
+
+    /// The rows, as single values or tuples.
+    pub async fn tuples<Row: TryGetableMany>(self, db: &impl ConnectionTrait) -> Result<Vec<Row>> {
+        let Some(statement) = self.statement(db) else { return Ok(Vec::new()) };
+        in_time(db.query_all_raw(statement)).await?.iter().map(|row| Ok(row.try_get_many_by_index()?)).collect()
+    }
+
+    pub async fn first<Row: TryGetableMany>(self, db: &impl ConnectionTrait) -> Result<Option<Row>> {
+        Ok(self.tuples(db).await?.into_iter().next())
+    }
+
+    fn statement(self, db: &impl ConnectionTrait) -> Option<Statement> {
+        let backend = db.get_database_backend();
+        let text = match self.text {
+            Text::Plain(text) if text.contains('{') => dialect(&text, backend),
+            Text::Plain(text) => text,
+            Text::Batch(_) if matches!(&self.values[0], Value::String(Some(rows)) if rows == "[]") => return None,
+            Text::Batch(batch) => batch.text(backend).to_owned(),
+        };
+        Some(Statement::from_sql_and_values(backend, text, self.values))
+    }
+}
+
+pub async fn in_time<T>(work: impl Future<Output = std::result::Result<T, DbErr>>) -> Result<T> {
+    let late = |_| DbErr::Custom(format!("no reply within {DEADLINE:?}"));
+    Ok(tokio::time::timeout(DEADLINE, work).await.map_err(late)??)
+}
+
+impl StoreError {
+    /// Whether the database is there and turned the statement down, so that other rows might still go in.
+    pub fn is_rejection(&self) -> bool {
+        // PostgreSQL's classes 08, 53, 55 and 57 are about the connection, resources, locks and shutdown.
+        self.code().is_some_and(|code| code.len() != 5 || !["08", "53", "55", "57"].contains(&&code[..2]))
+    }
+
+    /// Whether another transaction got there first: a unique key is taken, or the two deadlocked.
+    pub fn is_lost_race(&self) -> bool {
+        matches!(self.0.sql_err(), Some(sea_orm::SqlErr::UniqueConstraintViolation(_)))
+            || self.code().is_some_and(|code| code == "40P01")
+    }
+
+    fn code(&self) -> Option<String> {
+        let (DbErr::Exec(RuntimeErr::SqlxError(error)) | DbErr::Query(RuntimeErr::SqlxError(error))) = &self.0 else {
+            return None;
+        };
+        Some(error.as_database_error()?.code()?.into_owned())
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::Unavailable(format!("the store failed: {error}"))
+    }
+}
