@@ -14,6 +14,7 @@ pub mod digest;
 mod graph;
 pub mod json;
 pub mod refusal;
+pub mod scenario;
 pub mod subscription;
 pub mod validate;
 pub mod view;
