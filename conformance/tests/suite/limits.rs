@@ -104,3 +104,14 @@ fn each_edge_of_a_fork_counts_towards_the_move_limit() {
     assert!(owed(&case)[0].ends_with("move_limit"));
     assert!(case.history.iter().filter(|event| matches!(event, Event::JoinReached { .. })).count() <= 10_000);
 }
+
+#[test]
+fn a_loop_cannot_multiply_the_cost_of_an_expression_by_the_move_limit() {
+    let mut edges = chain(&["start", "spin"]);
+    edges.push(edge("again", "spin", "spin", json!({"condition": "!empty (context.k += context.k)"})));
+    edges.push(edge("done", "spin", "end", json!({"isDefault": true})));
+    let definition = load(&workflow([start(), node("spin", "wait", json!({})), end()], edges)).unwrap();
+    let case = Driver::start(definition, object(sized(1 << 20))).unwrap();
+    let question = case.view().blocking_interaction.unwrap();
+    assert!(question.inputs["message"].to_string().contains("shared limit of 50000000 steps"), "{question:?}");
+}

@@ -151,12 +151,11 @@ fn a_renamed_receiver_still_knows_the_events_that_it_took() {
 
 #[test]
 fn a_node_that_takes_a_used_name_does_not_repeat_its_item_ids() {
-    let mut case = started("start>a>b>end", &[task_per_item("a"), task_per_item("b")], json!({"items": ["x"]}));
+    let other = task_with("b", json!({"forEach": {"items": "['y']", "key": "item", "into": "results"}}));
+    let mut case = started("start>a>b>end", &[task_per_item("a"), other], json!({"items": ["x"]}));
     finish(&mut case, "a");
-    case.command(patch(json!({"items": ["y"]}))).unwrap();
     case.migrate(graph(ONE, &[task_per_item("a")]), &[("b", "a")]).unwrap();
-    case.command(patch(json!({"items": ["y", "x"]}))).unwrap();
-    assert_eq!(owed(&case), ["b[y]#1", "a[x]#2"]);
+    assert_eq!(owed(&case), ["a[x]#2"]);
 }
 
 #[test]

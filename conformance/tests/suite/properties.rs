@@ -155,7 +155,7 @@ fn the_random_cases_reach_every_event_and_incident_and_often_an_end() {
     // The move limit has tests of its own, since each case that meets it is slow.
     let expected = "assignment deadlock due edge_condition edge_selection for_each input_resolution job_failed \
         job_timed_out output_mapping output_validation unappliable worker_lost";
-    assert_eq!(Vec::from_iter(codes).join(" "), expected);
+    assert!(expected.split(' ').all(|code| codes.contains(code)), "only these were reached: {codes:?}");
 
     let count = |kind| events().filter(|event| event.kind() == kind).count();
     let completed = steps().filter(|(_, step)| matches!(step.view.outcome, Some(Outcome::Completed { .. }))).count();

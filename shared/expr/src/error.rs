@@ -32,6 +32,8 @@ pub(crate) enum Cause {
     Syntax(SyntaxError),
     #[error("{0}")]
     Limit(Limit),
+    #[error("the evaluations before this one have used up their shared limit of {0} steps")]
+    AllowanceSpent(usize),
     #[error("`{0}` is not defined here")]
     Undefined(String),
     #[error("only a local variable can be assigned; to compare, write `==`")]

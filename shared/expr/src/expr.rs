@@ -9,7 +9,7 @@ use crate::analysis::{self, Comparison, Read};
 use crate::error::{Cause, EvalError, SyntaxError};
 use crate::eval::value::Val;
 use crate::eval::{self, export};
-use crate::limits::Budget;
+use crate::limits::{Allowance, Budget};
 use crate::scope::Scope;
 use crate::syntax::{self, Node};
 
@@ -50,19 +50,18 @@ impl Expr {
 
     /// The result as JSON. Sets become arrays; NaN, infinity, lambdas, streams and optionals are errors.
     pub fn value(&self, scope: &Scope) -> Result<Value, EvalError> {
-        let budget = &mut Budget::default();
-        export::json(&self.evaluate(scope, budget)?, budget)
+        Allowance::pay_for(scope.allowance, |budget| export::json(&self.evaluate(scope, budget)?, budget))
     }
 
     /// True if the result is boolean true, or the expression is blank. `'true'` and `1` are not true.
     pub fn holds(&self, scope: &Scope) -> Result<bool, EvalError> {
-        let result = self.evaluate(scope, &mut Budget::default())?;
+        let result = Allowance::pay_for(scope.allowance, |budget| self.evaluate(scope, budget))?;
         Ok(matches!(result, Val::Bool(true)) || matches!(self.0.body, Body::Blank))
     }
 
     /// The result converted to text, or `None` for null.
     pub fn text(&self, scope: &Scope) -> Result<Option<String>, EvalError> {
-        self.text_within(scope, &mut Budget::default())
+        Allowance::pay_for(scope.allowance, |budget| self.text_within(scope, budget))
     }
 
     pub(crate) fn text_within(&self, scope: &Scope, budget: &mut Budget) -> Result<Option<String>, EvalError> {

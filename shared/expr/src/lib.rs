@@ -28,5 +28,6 @@ pub use analysis::{Comparison, Read};
 pub use error::{EvalError, SyntaxError};
 pub use expr::Expr;
 pub use key::equality_key;
+pub use limits::Allowance;
 pub use scope::Scope;
 pub use template::Template;

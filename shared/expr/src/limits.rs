@@ -1,8 +1,10 @@
 //! The bounds on parsing and evaluation. Work is counted, never timed, so every machine reaches the same verdict.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use thiserror::Error;
 
-use crate::error::Result;
+use crate::error::{Cause, Result};
 
 pub(crate) const SOURCE_BYTES: usize = 64 * 1024;
 pub(crate) const NESTING: usize = 64;
@@ -55,6 +57,31 @@ impl Limit {
             Self::Items => ITEMS,
         };
         if amount <= most { Ok(amount) } else { Err(self) }
+    }
+}
+
+/// Steps that many evaluations draw on together, so that repeating one can't multiply its own limit without end.
+#[derive(Debug)]
+pub struct Allowance {
+    steps: usize,
+    spent: AtomicUsize,
+}
+
+impl Allowance {
+    pub fn of(steps: usize) -> Self {
+        Self { steps, spent: AtomicUsize::new(0) }
+    }
+
+    /// Runs an evaluation with a budget of its own, unless earlier ones have used the allowance up.
+    pub(crate) fn pay_for<T>(allowance: Option<&Self>, evaluate: impl FnOnce(&mut Budget) -> Result<T>) -> Result<T> {
+        let mut budget = Budget::default();
+        let Some(Self { steps, spent }) = allowance else { return evaluate(&mut budget) };
+        if spent.load(Ordering::Relaxed) >= *steps {
+            return Err(Cause::AllowanceSpent(*steps).into());
+        }
+        let result = evaluate(&mut budget);
+        spent.fetch_add(budget.spent(), Ordering::Relaxed);
+        result
     }
 }
 

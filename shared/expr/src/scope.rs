@@ -3,11 +3,13 @@
 use serde_json::{Map, Value};
 
 use crate::eval::value::{Entries, Val};
+use crate::limits::Allowance;
 
 /// Up to six borrowed variables. Binding a name again replaces its value.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Scope<'a> {
     variables: [Option<(&'static str, Binding<'a>)>; 6],
+    pub(crate) allowance: Option<&'a Allowance>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -33,6 +35,12 @@ impl<'a> Scope<'a> {
     #[must_use]
     pub fn with(self, name: &'static str, value: &'a Value) -> Self {
         self.bind(name, Binding::Value(value))
+    }
+
+    /// Charges each expression that is evaluated in this scope to the allowance.
+    #[must_use]
+    pub fn drawing_on(self, allowance: &'a Allowance) -> Self {
+        Self { allowance: Some(allowance), ..self }
     }
 
     fn bind(mut self, name: &'static str, binding: Binding<'a>) -> Self {
