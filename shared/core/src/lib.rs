@@ -11,6 +11,7 @@ mod check;
 pub mod decide;
 pub mod definition;
 pub mod digest;
+pub mod explore;
 mod graph;
 pub mod json;
 pub mod refusal;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Action, Mismatch, Person};
+use super::{Action, Mismatch, Person, Step};
 use crate::case::{
     CaseRef, CaseState, Change, Command, Event, Fact, Input, Name, Reassignment, Response, Serial, Snapshot, shifted,
 };
@@ -28,7 +28,7 @@ pub(crate) struct Rehearsal<'a> {
     pub definition: &'a WorkflowDefinition,
     pub view: WorkflowView,
     /// What the last action caused.
-    pub caused: Vec<Event>,
+    caused: Vec<Event>,
     /// Oldest first.
     pub sent: Vec<Arc<SentEvent>>,
     /// Each receiver with the places in `sent` of the events that it took.
@@ -39,7 +39,7 @@ pub(crate) struct Rehearsal<'a> {
 
 #[derive(Debug)]
 pub(crate) struct SentEvent {
-    pub body: Arc<Object>,
+    body: Arc<Object>,
     at: Timestamp,
     /// The case's last serial when the event came, which orders it among what happened at the same instant.
     after: Option<Serial>,
@@ -110,6 +110,23 @@ impl<'a> Rehearsal<'a> {
             Action::Decline { task } => self.respond(task, Response::Decline, person)?,
         }
         self.run_until(until)
+    }
+
+    /// Takes the action of each step, expecting nothing, and gives what they caused.
+    pub fn play<'s>(&mut self, steps: impl IntoIterator<Item = &'s Step>) -> Result<Vec<Event>, Setback> {
+        let mut caused = Vec::new();
+        for (action, person) in steps.into_iter().filter_map(|step| Some((step.action.as_ref()?, &step.person))) {
+            self.take(action, person.as_ref())?;
+            caused.append(&mut self.caused);
+        }
+        Ok(caused)
+    }
+
+    /// Oldest first.
+    pub fn events_not_taken_by(&self, node: &str) -> impl Iterator<Item = &Object> {
+        let node = Name::from(node);
+        let left = self.sent.iter().enumerate().filter(move |(place, _)| !self.taken.contains(&(node.clone(), *place)));
+        left.map(|(_, sent)| &*sent.body)
     }
 
     /// The first incident in a sentence.
@@ -197,11 +214,8 @@ impl<'a> Rehearsal<'a> {
         if !body.get("type").is_some_and(|kind| kind.is_string()) {
             return Err(Refusal::field("type", "missing", "An event needs a type"));
         }
-        let id = body.get("id").filter(|id| !id.is_null());
-        if id.is_none() || self.sent.iter().all(|sent| sent.body.get("id") != id) {
-            let after = self.state().map(|state| state.last_serial);
-            self.sent.push(Arc::new(SentEvent { body: Arc::new(body.clone()), at: self.now, after }));
-        }
+        let after = self.state().map(|state| state.last_serial);
+        self.sent.push(Arc::new(SentEvent { body: Arc::new(body.clone()), at: self.now, after }));
         Ok(())
     }
 

@@ -84,11 +84,10 @@ fn a_person_is_held_to_the_assignment_the_claim_and_the_exclusion() {
 #[test]
 fn each_receiver_takes_the_oldest_event_that_its_lookback_allows() {
     let nodes = vec![pause("w", "PT2H"), receiver("a", "run-start"), receiver("b", "PT90M"), receiver("c", "none")];
-    let ping = |n: u32| json!({"event": {"type": "ping", "id": n.to_string(), "n": n}});
+    let ping = |n: u32| json!({"event": {"type": "ping", "n": n}});
     let steps = json!([
         ping(0), {"start": {}}, ping(1), {"wait": "PT1H"}, ping(2), ping(3),
         {"waitFor": "w", "expect": {"context": {"a": 1, "b": 2, "c": null}, "owner": "external"}},
-        ping(3), {"expect": {"phase": "c"}},
         ping(4), {"expect": {"context": {"c": 4}, "status": "completed"}},
     ]);
     assert_eq!(run(nodes, &[], steps).err(), None);
