@@ -9,7 +9,7 @@ use casework_proto as pb;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
-    #[error("{0}")]
+    #[error(transparent)]
     Io(#[from] io::Error),
     #[error("it is over the limit of {0} bytes")]
     TooLarge(usize),

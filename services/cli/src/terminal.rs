@@ -52,7 +52,10 @@ impl Text {
 
     /// A compiler-style report. Whatever it quotes must have been [`escaped`].
     pub fn report(report: annotate_snippets::Group<'_>) -> Self {
-        Self(annotate_snippets::Renderer::styled().render(&[report]))
+        let rendered = annotate_snippets::Renderer::styled().render(&[report]);
+        // An excerpt has its place written apart from it, and the renderer gives it a second, empty one.
+        let says_something = |line: &&str| anstream::adapter::strip_str(line).to_string().trim() != ":::";
+        Self::lines(rendered.lines().filter(says_something).map(|line| Self(line.to_owned())))
     }
 
     /// One part under another.

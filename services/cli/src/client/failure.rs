@@ -56,7 +56,7 @@ impl Outage {
             return Err(status);
         }
         if self.pause.is_none() {
-            terminal::note(text!("{}; trying again", explained(&status, server).message()).notable());
+            terminal::note(text!("{} (retrying)", explained(&status, server).message()).notable());
         }
         let pause = self.pause.map_or(FIRST_PAUSE, |pause| LONGEST_PAUSE.min(pause * 2));
         tokio::time::sleep(*self.pause.insert(pause)).await;
@@ -101,7 +101,7 @@ pub fn refused(refusal: &pb::Refusal) -> Text {
         let name = if error.loc.is_empty() { "(all)".to_owned() } else { error.loc.join(".") };
         [Text::from(name).bold(), Text::from(&error.msg) + text!(" [{}]", error.r#type).dim()]
     };
-    Text::lines([heading + ": nothing was written", Text::columns(refusal.errors.iter().map(field)).indented()])
+    Text::lines([heading + ":", Text::columns(refusal.errors.iter().map(field)).indented()])
 }
 
 fn advice_on_refusal(refusal: &pb::Refusal) -> Option<&'static str> {
@@ -112,7 +112,6 @@ fn advice_on_refusal(refusal: &pb::Refusal) -> Option<&'static str> {
         (_, "changed") => "read the task again with `casework task show`, and use its new etag",
         (_, "lease_lost") => "stop working on this job; `casework job lease` gives another",
         (_, "not_offered") => "`casework case show` shows what the case is waiting for",
-        (_, "open") => "let the case finish, or end it with `casework case cancel`",
         (_, "unmappable") => "name the node that takes each one's place with --map OLD=NEW",
         (_, "cursor_expired") => "--from-start begins with the oldest change that is still stored",
         _ => return None,
@@ -124,6 +123,7 @@ fn advice_on_error(status: &Status) -> Option<&'static str> {
         Code::Unavailable if status.message().contains("certificate") => {
             "name the authority that signed the server's certificate with --tls-ca FILE"
         }
+        Code::Unavailable if status.message().contains("corrupt message") => "the server has no TLS; write http://",
         Code::Unavailable if status.message().starts_with("cannot reach") => {
             "start a server with `casework dev`, or name a running one with --server URL or CASEWORK_SERVER"
         }
@@ -148,8 +148,7 @@ mod tests {
         let errors =
             vec![FieldError::new(["amount"], "missing", "Required"), FieldError::new(["a", "0"], "rule", "No")];
         let status = refusal::to_status(&Refusal::ValidationFailed(errors));
-        let expected =
-            "refused (validation_failed): nothing was written\n  amount  Required [missing]\n  a.0     No [rule]";
+        let expected = "refused (validation_failed):\n  amount  Required [missing]\n  a.0     No [rule]";
         assert_eq!(readable(&status, "").plain(), expected);
     }
 

@@ -1,9 +1,12 @@
 //! The commands by which an operator changes one case.
 
 use anyhow::bail;
+use casework_core::refusal::{Reason, Refusal};
 use casework_proto::{self as pb, obligation::Kind};
+use casework_wire::refusal;
 
 use super::Client;
+use super::paging::LARGEST_PAGE;
 use super::reply::{Change, DryRun, request};
 use crate::input::{self, JsonArgument};
 use crate::render;
@@ -139,7 +142,7 @@ async fn only_incident(client: &Client, case: &str) -> anyhow::Result<String> {
     let owed = client.cases().get_case(request).await?.into_inner().view.unwrap_or_default().obligations;
     let incidents: Vec<_> = owed.iter().filter(|owed| matches!(owed.kind, Some(Kind::Incident(_)))).collect();
     match incidents[..] {
-        [] => bail!("case {case} has no open incident"),
+        [] => Err(refusal::to_status(&Refusal::state(Reason::NotOffered, "the case has no open incident")).into()),
         [only] => Ok(only.id.clone()),
         _ => {
             let ids: Vec<_> = incidents.iter().map(|incident| render::word(&incident.id)).collect();
@@ -150,7 +153,8 @@ async fn only_incident(client: &Client, case: &str) -> anyhow::Result<String> {
 
 /// The incident that this request id has resolved already. A repeat must name it again, and not one raised since.
 async fn resolved_before(client: &Client, case: &str) -> anyhow::Result<Option<String>> {
-    let mut request = pb::ListHistoryRequest { case_id: case.to_owned(), page_size: 1000, page_token: String::new() };
+    let mut request =
+        pb::ListHistoryRequest { case_id: case.to_owned(), page_size: LARGEST_PAGE, page_token: String::new() };
     while !client.request_id.is_empty() {
         let page = client.cases().list_history(request.clone()).await?.into_inner();
         let repeated = page.entries.into_iter().filter(|entry| entry.request_id == client.request_id);

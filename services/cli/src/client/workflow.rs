@@ -108,7 +108,10 @@ async fn list(client: &Client, workflow: &str, paging: Paging) -> anyhow::Result
         ]
     };
     let header = ["WORKFLOW", "VERSION", "NAME", "PUBLISHED", "BY"];
-    let none = "No workflows. Publish one with `casework publish FILE`.";
+    let none = match workflow {
+        "" => "No workflows. Publish one with `casework publish FILE`.",
+        _ => "No such workflow. `casework workflow list` shows those that there are.",
+    };
     paging.list(client, fetch, none, |page| Text::table(header, page.workflows.iter().map(row))).await
 }
 

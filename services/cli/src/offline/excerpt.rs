@@ -7,10 +7,11 @@ use annotate_snippets::{Annotation, AnnotationKind, Snippet};
 use crate::render::clipped;
 use crate::terminal::escaped;
 
-/// How many characters are shown before a span, of it and after it. Together they fit the renderer's width.
-const BEFORE: usize = 50;
-const WITHIN: usize = 50;
-const AFTER: usize = 25;
+/// How many characters of a line are shown before a span's start, and from it on. Together they fit the renderer.
+const BEFORE: usize = 45;
+const AHEAD: usize = 75;
+/// An object's first line is only its brace, so a few more are shown.
+const FURTHER_LINES: usize = 3;
 
 /// Both count from 1, and the column counts characters.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
@@ -37,17 +38,18 @@ pub fn positions(text: &str, spans: &[Range<usize>]) -> Vec<Position> {
     positions
 }
 
-/// The line on which a span begins, cut to what is near the span, with the span marked.
+/// The first lines of a span, cut to what is near its start, with that start marked.
 pub fn around(text: &str, span: &Range<usize>, line: usize) -> Snippet<'static, Annotation<'static>> {
-    let breaks = |symbol: &char| !matches!(symbol, '\n' | '\r');
-    let backwards: String = text[..span.start].chars().rev().take_while(breaks).take(BEFORE + 1).collect();
-    let before: String = clipped(&backwards, BEFORE).chars().rev().collect();
-    let ahead: String = text[span.start..].chars().take_while(breaks).take(WITHIN + AFTER + 1).collect();
-    let (within, after) = ahead.split_at(ahead.floor_char_boundary(span.len().min(WITHIN)));
-    let [before, within, after] =
-        [&before, within, &clipped(after, AFTER)].map(|part| escaped(&part.replace('\t', "  ")));
-    let marked = before.len()..before.len() + within.len();
-    Snippet::source(before + &within + &after).line_start(line).annotation(AnnotationKind::Primary.span(marked))
+    let safe = |part: &str| escaped(&part.replace('\t', "  "));
+    let in_line = |symbol: &char| !matches!(symbol, '\n' | '\r');
+    let backwards: String = text[..span.start].chars().rev().take_while(in_line).take(BEFORE + 1).collect();
+    let before = safe(&clipped(&backwards, BEFORE).chars().rev().collect::<String>());
+    let ahead = clipped(&text[span.start..].chars().take_while(in_line).take(AHEAD + 1).collect::<String>(), AHEAD);
+    let (within, after) = ahead.split_at(ahead.floor_char_boundary(span.len()));
+    let marked = before.len()..before.len() + safe(within).len();
+    let further = text[span.clone()].lines().skip(1).take(FURTHER_LINES).map(|line| safe(&clipped(line, AHEAD)));
+    let lines: Vec<_> = [before + &safe(within) + &safe(after)].into_iter().chain(further).collect();
+    Snippet::source(lines.join("\n")).line_start(line).fold(false).annotation(AnnotationKind::Primary.span(marked))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod checked;
 mod excerpt;
+mod explore;
 mod test;
 mod validate;
 
@@ -13,6 +14,8 @@ pub enum Command {
     Validate(validate::Validate),
     /// Run scenarios against their definitions, with no server and no waiting
     Test(test::Test),
+    /// Search the states that a definition can reach for what can go wrong
+    Explore(explore::Explore),
 }
 
 impl Command {
@@ -20,6 +23,7 @@ impl Command {
         match self {
             Self::Validate(command) => command.run(),
             Self::Test(command) => command.run(),
+            Self::Explore(command) => command.run(),
         }
     }
 }

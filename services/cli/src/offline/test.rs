@@ -88,9 +88,9 @@ fn is_workflow(path: &Path) -> bool {
 
 fn read(file: &Path) -> anyhow::Result<Scenario> {
     let text = input::read_text(file, MAX_MESSAGE_BYTES).context("cannot read it")?;
-    let kind =
-        || if is_workflow(file) { "a workflow, not a scenario; try `casework validate`" } else { "not a scenario" };
-    Scenario::parse(&text).with_context(kind)
+    let scenario = Scenario::parse(&text);
+    ensure!(scenario.is_ok() || !is_workflow(file), "this is a workflow and not a scenario; try `casework validate`");
+    scenario.context("not a scenario")
 }
 
 impl Run {

@@ -35,14 +35,14 @@ fn event(event: &pb::CaseEvent) -> Text {
     let subject = if event.obligation_id.is_empty() { &event.node_id } else { &event.obligation_id };
     let parts = [subject, &event.task_id, &clipped(&gist(&parsed(event.detail.as_ref())), 100)];
     let about = parts.into_iter().filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join("  ");
-    let kind = text!("{:<18}", event.r#type);
+    let kind = if about.is_empty() { Text::from(&event.r#type) } else { text!("{:<19}", event.r#type) };
     let kind = if ["incident_raised", "job_failed"].contains(&event.r#type.as_str()) { kind.bad() } else { kind };
-    kind + " " + about
+    kind + about
 }
 
 /// The part of an event's detail that a reader looks for.
 fn gist(detail: &Value) -> String {
-    let places = ["/data", "/keys", "/error", "/status/message", "/outcome", "/eventId", "/version"];
+    let places = ["/data", "/keys", "/error", "/status/incident/message", "/note", "/outcome", "/eventId", "/version"];
     match places.into_iter().find_map(|place| detail.pointer(place).filter(|value| !value.is_null())) {
         Some(Value::String(text)) => text.clone(),
         Some(value) => value.to_string(),

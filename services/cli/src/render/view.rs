@@ -1,6 +1,7 @@
 //! A case's view, to be taken in at a glance: where it is, what is owed and what is being asked.
 
 use casework_proto::{self as pb, CaseStatus, Owner, event_obligation::Key, obligation::Kind};
+use serde_json::Value;
 
 use super::form::Form;
 use super::{clipped, data, facts, parsed, time, word};
@@ -52,7 +53,7 @@ pub fn state(owner: Owner, status: CaseStatus, outcome: &str) -> Text {
         (_, Owner::System) => text!("waiting for a worker or timer"),
         (_, Owner::External) => text!("waiting for an event"),
         (_, Owner::Terminal) => text!("over"),
-        (_, Owner::Unspecified) => text!("open"),
+        (_, Owner::Unspecified) => text!("not shown to you").dim(),
     }
 }
 
@@ -129,8 +130,10 @@ fn obligation(owed: &pb::Obligation) -> Option<[Text; 3]> {
         }
         Kind::Event(event) => {
             let key = match &event.key {
-                Some(Key::ExactKey(key)) => text!(" with the key {}", clipped(key, 60)),
-                Some(Key::AnyKey(_)) => Text::default(),
+                Some(Key::ExactKey(key)) if !event.selector.is_empty() => {
+                    text!(" where {}", clipped(&condition(&event.selector, key), 100))
+                }
+                Some(_) => Text::default(),
                 None => text!(" (the case data gives no key, so none can match)").bad(),
             };
             (text!("event"), Text::from(&event.r#type) + key + when("times out", event.timeout_time))
@@ -144,8 +147,32 @@ fn obligation(owed: &pb::Obligation) -> Option<[Text; 3]> {
     Some([(&owed.id).into(), kind, detail])
 }
 
+/// What an event must hold, from the form in which the index keeps it.
+fn condition(selector: &str, key: &str) -> String {
+    let (kind, expression) = selector.split_once(':').unwrap_or_default();
+    let value = match (kind, key.split_once(':')) {
+        ("equal", Some(("s", text))) => Value::from(text).to_string(),
+        ("equal", Some(("n", number))) => number.parse::<f64>().map_or_else(|_| number.to_owned(), |n| n.to_string()),
+        ("equal", _) => key.to_owned(),
+        _ => Value::from(key).to_string(),
+    };
+    format!("{expression} is {value}")
+}
+
 fn notice(notice: &pb::Notice) -> [Text; 3] {
     let params: Vec<_> = notice.params.iter().map(|(name, value)| format!("{name}: {}", clipped(value, 80))).collect();
     let about = if notice.obligation_id.is_empty() { "the case" } else { &notice.obligation_id };
     [about.into(), Text::from(&notice.code).notable(), params.join(", ").into()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_awaited_key_is_shown_as_the_value_to_send() {
+        assert_eq!(condition("equal:event.id", "s:L:1"), r#"event.id is "L:1""#);
+        assert_eq!(condition("equal:event.id", "n:4.2e1"), "event.id is 42");
+        assert_eq!(condition("text:event.id", "s:1"), r#"event.id is "s:1""#);
+    }
 }
