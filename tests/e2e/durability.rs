@@ -1,0 +1,96 @@
+//! What survives a crash, and what the stateless services promise.
+
+use casework_core::case::{CaseRef, CaseState, Snapshot};
+use casework_core::validate::{DefinitionLimits, validate};
+use casework_proto::{self as pb, project_result};
+use casework_tests::graph::{action, line, parallel, receive, task, wait};
+use casework_tests::{Client, Setup};
+use casework_wire::snapshot;
+use prost::Message;
+use serde_json::json;
+
+use crate::{setup, started};
+
+#[tokio::test]
+async fn after_each_kill_9_every_acknowledged_command_is_there_and_the_case_finishes() {
+    let (mut cluster, client) = started().await;
+    let nodes = [task("t", json!({})), action("a", json!({})), wait("pause", "PT1S"), receive("e", json!({}))];
+    let id = client.run(&line("w", &nodes), json!({"key": "k"})).await;
+    let open = client.task(&id, "t").await;
+    cluster.crash_and_restart().await;
+    cluster.client().answer(&open, json!({"t": "answered"})).await.unwrap();
+    let job = cluster.client().job("a").await;
+    cluster.client().send(json!({"type": "e", "key": "k", "value": "sent"})).await.unwrap();
+    cluster.crash_and_restart().await;
+    cluster.client().complete(&job, json!({"a": "done"})).await.unwrap();
+    cluster.crash_and_restart().await;
+
+    let client = cluster.client();
+    assert_eq!(client.outcome(&id).await, "end");
+    assert_eq!(client.context(&id).await, json!({"key": "k", "t": "answered", "a": "done", "e": "sent"}));
+    let inputs: Vec<_> = client.history(&id).await.into_iter().map(|entry| entry.input_type).collect();
+    assert_eq!(inputs, ["start", "answer", "job_completed", "timer_due", "event_arrived"]);
+    assert_eq!(client.differences(&id).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn an_event_whose_delivery_a_crash_cut_off_is_resumed() {
+    let (mut cluster, client) = started().await;
+    let id = client.run(&line("w", &[receive("e", json!({}))]), json!({"key": "k"})).await;
+    casework_tests::eventually("its first look", async || {
+        (cluster.database.count("obligations WHERE wake_at IS NULL").await == 1).then_some(())
+    })
+    .await;
+    // The subscription is hidden while the event goes in, which leaves the store as a crash after the event's commit does.
+    cluster.database.execute("UPDATE obligations SET kind = 'hidden'").await;
+    assert_eq!(client.send(json!({"type": "e", "key": "k"})).await.unwrap().delivered, 0);
+    cluster.executors[0].kill();
+    cluster.database.execute("UPDATE obligations SET kind = 'event'; UPDATE events SET wake_at = 1").await;
+    cluster.executors[0].restart().await;
+    assert_eq!(cluster.client().outcome(&id).await, "end");
+}
+
+#[tokio::test]
+async fn two_projector_processes_give_the_same_bytes_for_one_snapshot() {
+    let (cluster, client) = started().await;
+    let each = json!({"inputs": {"all": "context"}, "x-casework": {"due": {"after": "PT1S"}, "forEach": {"items": "[3, 1, 2]", "key": "item", "into": "x"}}});
+    let document =
+        parallel("w", &[task("t", each), action("a", json!({})), receive("e", json!({})), wait("pause", "P1D")]);
+    let id = client.run(&document, json!({"key": "k", "z": {"b": 1.5, "a": [null]}})).await;
+    let state: CaseState =
+        serde_json::from_str(&cluster.database.query::<String>("SELECT state FROM cases").await[0]).unwrap();
+    let stored = Snapshot { revision: 1, state: state.into(), reference_time: jiff::Timestamp::MAX };
+    let definition = validate(&document.to_string(), &DefinitionLimits::default()).definition.unwrap();
+    let mut case = snapshot::to_wire(&definition, &CaseRef::new("default", id), Some(&stored));
+    snapshot::attach_definition(&mut case, &definition);
+
+    let request = pb::ProjectRequest { items: vec![pb::ProjectItem { case: Some(case), traceparent: String::new() }] };
+    let mut replies = Vec::new();
+    for _ in 0..2 {
+        let projector = cluster.spawn(&["serve", "projector"]).await;
+        let client = Client::new(&projector.url).with_token("the-services-own-secret");
+        replies.push(client.projector().project(request.clone()).await.unwrap().into_inner());
+    }
+    assert_eq!(replies[0].encode_to_vec(), replies[1].encode_to_vec());
+    assert!(
+        matches!(&replies[0].results[0].result, Some(project_result::Result::View(view)) if view.obligations.len() == 6 && view.notices.len() == 3)
+    );
+}
+
+#[tokio::test]
+async fn a_second_process_is_kept_out_of_a_sqlite_store() {
+    let cluster = Setup { postgres: None, ..setup() }.start().await;
+    let second = cluster.cli(&["dev", "--database", &cluster.database.url, "--listen", "127.0.0.1:0"]).await;
+    assert!(!second.status.success() && String::from_utf8_lossy(&second.stderr).contains("another Casework process"));
+}
+
+#[tokio::test]
+async fn a_schema_or_a_state_from_a_newer_build_is_refused() {
+    let (mut cluster, client) = started().await;
+    let id = client.run(&line("w", &[task("t", json!({}))]), json!({})).await;
+    cluster.database.execute("UPDATE cases SET format = 2").await;
+    cluster.crash_and_restart().await;
+    assert!(cluster.client().try_case(&id).await.unwrap_err().message().contains("state format 2"));
+    cluster.database.execute("INSERT INTO casework_migrations VALUES ('9999_from_the_future', 0)").await;
+    assert!(cluster.executors[0].try_restart().await.unwrap_err().contains("newer than this build"));
+}
