@@ -1,11 +1,12 @@
 //! gRPC and gRPC-Web. Bodies stream through in both directions and are never decoded.
 
-use std::convert::Infallible;
+use std::convert::{Infallible, identity};
 
 use axum::Router;
 use casework_service::client::Connection;
 use http::header::{CONTENT_TYPE, TE};
 use http::{HeaderName, Request, Response};
+use http_body_util::BodyExt;
 use tonic::Status;
 use tonic::body::Body;
 use tonic_web::GrpcWebLayer;
@@ -37,7 +38,9 @@ async fn pass(executor: Connection, rpc: &'static Rpc, request: Request<Body>) -
     span.set("rpc.system.name", || "grpc");
     span.set("rpc.method", || method);
 
-    let mut request = Request::new(body);
+    // This drops the body's size hint. For gRPC-Web text it is the size before decoding, and would be sent on as a
+    // wrong `content-length`.
+    let mut request = Request::new(Body::new(body.map_frame(identity)));
     *request.method_mut() = head.method;
     *request.version_mut() = http::Version::HTTP_2;
     *request.uri_mut() = rpc.path.clone().into();

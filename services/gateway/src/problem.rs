@@ -1,5 +1,7 @@
 //! Whatever goes wrong with an HTTP request, as RFC 9457 problem JSON.
 
+use std::error::Error;
+
 use axum::response::{IntoResponse, Response};
 use casework_core::refusal::Refusal;
 use casework_service::Failure;
@@ -36,6 +38,13 @@ impl Problem {
 
 impl From<Status> for Problem {
     fn from(status: Status) -> Self {
+        // Only a status that was made here, from a transport's error, has a source.
+        let status = match status.source() {
+            Some(_) => {
+                Status::new(status.code(), format!("the connection to the executor failed: {}", status.message()))
+            }
+            None => status,
+        };
         let (status, json) = refusal::problem(&status);
         Self { status: StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), json }
     }

@@ -94,7 +94,10 @@ fn outline(descriptor: &MessageDescriptor, text: &str, loc: &[String], errors: &
                 .filter(|value| DynamicMessage::deserialize(descriptor.clone(), json!({ &key: value })).is_ok()),
         };
         match value {
-            Some(value) => drop(standard.insert(key, value)),
+            Some(_) if standard.contains_key(field.json_name()) => {
+                errors.push(FieldError::new(loc, "duplicate", format!("Given as {} too", field.json_name())))
+            }
+            Some(value) => drop(standard.insert(field.json_name().into(), value)),
             None => errors.push(FieldError::new(loc, "wrong_type", format!("Must be {}", expected(&field)))),
         }
     }
@@ -162,6 +165,12 @@ mod tests {
         assert_eq!(request.input.as_ref().unwrap().text, r#"{"z":18446744073709551615,"a":[1.0]}"#);
         assert_eq!(to_json(&request)["input"].to_string(), r#"{"z":18446744073709551615,"a":[1.0]}"#);
         assert_eq!(to_json(&pb::ListTasksResponse::default())["tasks"], json!([]));
+    }
+
+    #[test]
+    fn a_field_goes_by_either_of_its_names_but_not_by_both() {
+        assert_eq!(start_request(r#"{"case_id":"a"}"#).unwrap().case_id, "a");
+        assert!(start_request(r#"{"case_id":"a","caseId":"b"}"#).is_err());
     }
 
     #[test]

@@ -20,7 +20,7 @@ pub fn message(
             errors.push(FieldError::new([name], "unknown_field", "The request has no such parameter"));
             continue;
         };
-        let value = match (field.kind(), text) {
+        let value = match (field.kind(), text.to_ascii_lowercase().as_str()) {
             (Kind::Bool, "true" | "") => true.into(),
             (Kind::Bool, "false") => false.into(),
             _ => Value::from(text),

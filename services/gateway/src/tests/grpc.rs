@@ -37,6 +37,13 @@ async fn grpc_web_messages_pass_through_unchanged() {
 }
 
 #[tokio::test]
+async fn grpc_web_text_reaches_the_executor_decoded() {
+    let (rig, text) = (Rig::new().await, ("content-type", "application/grpc-web-text"));
+    rig.send("POST /casework.v1.CaseService/GetCase", &[text], "AAAAAAMKAWM=").await;
+    assert_eq!(rig.heard::<pb::GetCaseRequest>().await.1.case_id, "c");
+}
+
+#[tokio::test]
 async fn the_internal_services_are_out_of_reach() {
     let rig = Rig::new().await;
     let internal = [pb::projector_service_server::SERVICE_NAME, pb::check_service_server::SERVICE_NAME];

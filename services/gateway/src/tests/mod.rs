@@ -7,7 +7,7 @@ mod rest;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::{Body, Bytes, to_bytes};
+use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use casework_service::client::Connection;
 use clap::{Args, Command, FromArgMatches};
 use futures::{StreamExt, stream};
@@ -51,7 +51,10 @@ impl Rig {
             let (script, heard) = (script.clone(), heard.clone());
             async move {
                 let (head, body) = request.into_parts();
-                heard.lock().await.push((head.headers, to_bytes(Body::new(body), usize::MAX).await.unwrap()));
+                let declared = body.size_hint().exact();
+                let frames = to_bytes(Body::new(body), usize::MAX).await.unwrap();
+                assert!(declared.is_none_or(|size| size == frames.len() as u64), "HTTP/2 would reset this call");
+                heard.lock().await.push((head.headers, frames));
                 let body = match script {
                     Script::Reply(frames) => {
                         let trailers = Status::ok("").into_http::<()>().headers().clone();
