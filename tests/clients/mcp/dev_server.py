@@ -1,0 +1,1 @@
+../openapi/dev_server.py
