@@ -85,8 +85,7 @@ impl<'a> Forms<'a> {
             fillings.errors.push(FieldError::new(&empty.path, "unsatisfiable", "No value fits the field"));
             fillings.certain = !empty.partial;
         }
-        let mut effects = HashSet::new();
-        let mut in_doubt = Vec::new();
+        let (mut effects, mut accepted_values, mut in_doubt) = (HashSet::new(), HashSet::new(), Vec::new());
         for pick in picks {
             let effect: Vec<_> =
                 slots.iter().zip(&pick).map(|(slot, value)| slot.kept.as_ref().map(|_| *value)).collect();
@@ -100,6 +99,7 @@ impl<'a> Forms<'a> {
                 .for_each(|(slot, value)| value.iter().for_each(|it| set(&mut values, &slot.path, it)));
             match judge(&values) {
                 errors if errors.is_empty() => {
+                    accepted_values.extend(effect.iter().copied().enumerate());
                     effects.insert(effect);
                     fillings.accepted.push(values);
                 }
@@ -115,11 +115,9 @@ impl<'a> Forms<'a> {
             }
         }
         // A value that was never accepted, for no certain reason, might be with better company.
-        for (at, slot) in slots.iter().enumerate() {
-            let accepted: Vec<_> =
-                slot.options.iter().filter(|it| effects.iter().any(|got| got[at] == Some(it))).collect();
-            if in_doubt.iter().filter_map(|effect| effect[at]).any(|value| !accepted.contains(&value)) {
-                self.doubts.partial.extend(slot.kept.clone());
+        for (at, value) in in_doubt.into_iter().flat_map(|effect| effect.into_iter().enumerate()) {
+            if !accepted_values.contains(&(at, value)) {
+                self.doubts.partial.extend(slots[at].kept.clone());
             }
         }
         fillings

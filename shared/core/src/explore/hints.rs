@@ -25,6 +25,8 @@ pub struct Hints {
     pub peers: BTreeSet<Place>,
     pub members: BTreeMap<String, Hints>,
     pub is_instant: bool,
+    /// Whether its length or size is asked for, so that nearby numbers are lengths.
+    pub is_measured: bool,
     /// The schema of a declaration that the value must satisfy wherever it comes from.
     pub schema: Option<Value>,
 }
@@ -35,6 +37,12 @@ pub struct HintBook(pub BTreeMap<Root, Hints>);
 impl Hints {
     pub fn is_opaque_anywhere(&self) -> bool {
         self.opaque || self.members.values().any(Self::is_opaque_anywhere)
+    }
+
+    /// The lengths on either side of those that it may be tested against.
+    pub fn lengths(&self, most: usize) -> impl Iterator<Item = usize> {
+        let marks = self.nearby.iter().filter(|_| self.is_measured).filter_map(|it| usize::try_from(it.as_u64()?).ok());
+        marks.filter(move |length| *length < most).flat_map(|length| [length, length + 1])
     }
 
     pub fn absorb(&mut self, other: &Self) {
@@ -53,6 +61,7 @@ impl Hints {
         self.peers.extend(other.peers.iter().take(MAX_SHARED).cloned());
         self.opaque |= other.opaque;
         self.is_instant |= other.is_instant;
+        self.is_measured |= other.is_measured;
         self.schema = self.schema.take().or_else(|| other.schema.clone());
     }
 }
@@ -107,7 +116,11 @@ impl HintBook {
         for (read, place) in &used.reads {
             let (hints, around) = (self.entry(place), Surroundings::of(source, read));
             hints.is_instant |= used.purpose == Purpose::Instant;
-            if around.calls_list_method() || (used.purpose == Purpose::List && around.is_alone()) {
+            hints.is_measured |= around.calls(&[".length", ".size"]);
+            if around.calls(&[".stream", ".size"])
+                || around.precedes(&["[0"])
+                || (used.purpose == Purpose::List && around.is_alone())
+            {
                 hints.members.entry(ANY.into()).or_default();
             }
             if around.is_tested_for_emptiness() {
@@ -203,9 +216,8 @@ impl<'s> Surroundings<'s> {
         marks.iter().any(|mark| self.after.starts_with(mark))
     }
 
-    fn calls_list_method(&self) -> bool {
-        self.precedes(&["[0"])
-            || (self.precedes(&["("]) && [".stream", ".size"].iter().any(|it| self.dotted.ends_with(it)))
+    fn calls(&self, methods: &[&str]) -> bool {
+        self.precedes(&["("]) && methods.iter().any(|method| self.dotted.ends_with(method))
     }
 
     fn is_tested_for_emptiness(&self) -> bool {

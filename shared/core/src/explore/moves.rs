@@ -7,6 +7,7 @@
 use super::FindingCode;
 use super::forms::{Fillings, Forms};
 use super::search::Defect;
+use super::usage::Root;
 use crate::case::{CaseState, Command, Serial};
 use crate::definition::{ActionConfig, DueAction, NodeConfig, NodeIndex, ReceiveConfig};
 use crate::json::Object;
@@ -15,13 +16,10 @@ use crate::scenario::{Action, ExpectedRefusal, Person, Rehearsal, Step};
 use crate::subscription::Key;
 use crate::view::{Assignment, Obligation, ObligationKind};
 
-/// A job with more attempts than this is not failed all the way to its fallback.
-const MAX_ATTEMPTS: u32 = 100;
-
 #[derive(Debug, Clone)]
 pub struct Move {
     pub node: NodeIndex,
-    pub steps: Vec<Step>,
+    pub step: Step,
     /// The obligations that are left to their timers from here on.
     pub left_alone: Vec<Serial>,
 }
@@ -62,36 +60,64 @@ impl Chooser<'_, '_> {
     fn go_on(&mut self) {
         let (definition, relevance) = (self.rehearsal.definition, self.forms.relevance);
         let owed = self.rehearsal.view.obligations.iter().filter_map(|it| Some((definition.node_index(&it.node)?, it)));
-        let (entangled, independent): (Vec<_>, Vec<_>) = owed.partition(|(node, _)| relevance.entangled[*node]);
-        for &(node, obligation) in &independent {
-            if !self.left_alone.contains(&obligation.serial) {
-                self.serve(node, obligation);
-                if !self.moves_by_itself(node, obligation) {
-                    return;
-                }
-                self.left_alone.push(obligation.serial);
+        let (owed, mut entangled): (Vec<_>, _) = (owed.collect(), Vec::new());
+        for &(node, obligation) in &owed {
+            if self.left_alone.contains(&obligation.serial) {
+                continue;
             }
+            if relevance.entangled[node] || self.has_rival(node) {
+                entangled.push((node, obligation));
+                continue;
+            }
+            self.serve(node, obligation);
+            if !self.moves_by_itself(node, obligation) {
+                return;
+            }
+            self.left_alone.push(obligation.serial);
         }
         let (moves, blocked) = (self.choices.moves.len(), self.choices.blocked.len());
         entangled.iter().for_each(|(node, obligation)| self.serve(*node, obligation));
-        let mut timed: Vec<_> =
-            independent.iter().chain(&entangled).filter(|it| self.moves_by_itself(it.0, it.1)).collect();
+        let mut timed: Vec<_> = owed.iter().filter(|it| self.moves_by_itself(it.0, it.1)).collect();
         timed.sort_by_key(|(_, obligation)| obligation.wakes_at());
         // One branch may go round and round until another's timer fires, so with shared data each timer is waited for.
         for (node, obligation) in timed.into_iter().take(if entangled.is_empty() { 1 } else { usize::MAX }) {
-            self.add(*node, vec![Action::WaitFor(name_of(obligation)).into()]);
+            self.add(*node, Action::WaitFor(name_of(obligation)).into());
         }
         // What takes nothing now may do so once another branch has written.
-        if self.choices.moves.len() > moves && self.rehearsal.view.obligations.len() > 1 {
+        if self.choices.moves.len() > moves && owed.len() > 1 {
             self.choices.blocked.truncate(blocked);
         }
     }
 
-    /// Whether a timer takes the case somewhere. An escalation only changes who may answer.
+    /// Whether an event for this node could also satisfy one on a parallel branch.
+    fn has_rival(&mut self, node: NodeIndex) -> bool {
+        let (usage, state) = (self.forms.usage, self.state);
+        let NodeConfig::Receive(receive) = &usage.definition.nodes[node].config else { return false };
+        let rivals = self.forms.relevance.rivals.iter().filter(|(other, _)| usage.are_parallel(node, *other));
+        let rivals: Vec<_> = rivals.map(|(_, rival)| rival).filter(|it| it.event_type == receive.event_type).collect();
+        let is_shared = |event: &Object| rivals.iter().any(|rival| rival.matches(state, event));
+        !rivals.is_empty() && self.events(node, receive, "").accepted.iter().any(is_shared)
+    }
+
+    /// The task's automatic answer, if nothing can tell it from a person's. Giving it at once saves waiting for it
+    /// in every order with the other branches' timers.
+    fn ordinary_due_answer(&self, node: NodeIndex, task: &Obligation) -> Option<Object> {
+        let DueAction::Answer(values) = self.due_action(node)? else { return None };
+        let answer = Command::Answer { task: task.serial, etag: String::new(), values: values.clone() };
+        let is_told = self.forms.relevance.matters_after(&Root::AnsweredBy(task.node.to_string()), node);
+        (!is_told && errors_of(self.rehearsal, &answer).is_empty()).then(|| values.clone())
+    }
+
+    fn due_action(&self, node: NodeIndex) -> Option<&DueAction> {
+        let NodeConfig::Task(task) = &self.rehearsal.definition.nodes[node].config else { return None };
+        task.due.as_ref()?.then.as_ref()
+    }
+
+    /// Whether a timer takes the case where nothing else does. An escalation only changes who may answer.
     fn moves_by_itself(&self, node: NodeIndex, obligation: &Obligation) -> bool {
-        let escalates = matches!(&self.rehearsal.definition.nodes[node].config, NodeConfig::Task(task)
-            if task.due.as_ref().is_some_and(|due| matches!(due.then, Some(DueAction::EscalateTo(_)))));
-        obligation.wakes_at().is_some() && !escalates
+        obligation.wakes_at().is_some()
+            && !matches!(self.due_action(node), Some(DueAction::EscalateTo(_)))
+            && self.ordinary_due_answer(node, obligation).is_none()
     }
 
     fn serve(&mut self, node: NodeIndex, obligation: &Obligation) {
@@ -100,7 +126,11 @@ impl Chooser<'_, '_> {
                 let answer = |values| Command::Answer { task: obligation.serial, etag: String::new(), values };
                 let person = person_for(&obligation.node, assignment);
                 let action = |values| Action::Answer { task: name_of(obligation), values };
-                self.fill_form(node, answer, |values| Step { person: person.clone(), ..action(values).into() });
+                let step = |values| Step { person: person.clone(), ..action(values).into() };
+                self.fill_form(node, answer, step);
+                if let Some(values) = self.ordinary_due_answer(node, obligation) {
+                    self.add(node, step(values));
+                }
             }
             (ObligationKind::Job { retry_at: None, .. }, NodeConfig::Action(action)) => {
                 self.work(node, obligation, action)
@@ -115,34 +145,11 @@ impl Chooser<'_, '_> {
     fn work(&mut self, node: NodeIndex, job: &Obligation, action: &ActionConfig) {
         let fillings = self.forms.fill(node, self.state, |output| action.outputs.check_result(output));
         let mut outputs = self.accepted(node, FindingCode::FormUnsatisfiable, fillings, None);
-        match &action.fallback {
-            // A worker that sends the fallback's values has the same effect as one that fails, in fewer steps.
-            Some(fallback) if action.outputs.check_result(fallback).is_empty() => outputs.push(fallback.clone()),
-            Some(_) => match self.failing(job) {
-                Some(steps) => self.add(node, steps),
-                None => drop(self.forms.doubts.nodes.insert(node)),
-            },
-            None => {}
-        }
+        // A worker that sends the fallback's values has the same effect as one that fails, in fewer steps.
+        outputs.extend(action.fallback.clone());
         for output in outputs {
-            self.add(node, vec![Action::Complete { job: name_of(job), output }.into()]);
+            self.add(node, Action::Complete { job: name_of(job), output }.into());
         }
-    }
-
-    /// The steps that use up a job's attempts.
-    fn failing(&mut self, job: &Obligation) -> Option<Vec<Step>> {
-        let (mut rehearsal, mut steps) = (self.rehearsal.clone(), Vec::new());
-        for _ in 0..2 * MAX_ATTEMPTS {
-            let Some(job) = rehearsal.view.obligation(job.serial) else { return Some(steps) };
-            let action = match job.wakes_at() {
-                Some(_) => Action::WaitFor(name_of(job)),
-                None => Action::Fail { job: name_of(job), error: "the service is down".into(), retry: None },
-            };
-            self.choices.work += 1;
-            rehearsal.take(&action, None).ok()?;
-            steps.push(action.into());
-        }
-        None
     }
 
     fn send(&mut self, node: NodeIndex, receive: &ReceiveConfig, has_no_key: bool) {
@@ -151,30 +158,28 @@ impl Chooser<'_, '_> {
             Some(_) if has_no_key => "its key is null here, or can't be worked out",
             Some(_) => "its correlation key and `match` refuse each one",
         };
+        let mut fillings = self.events(node, receive, why);
+        fillings.certain = has_no_key || (fillings.certain && receive.correlation.is_none());
+        for event in self.accepted(node, FindingCode::EventNeverMatches, fillings, None) {
+            self.add(node, Action::Event(event).into());
+        }
+    }
+
+    fn events(&mut self, node: NodeIndex, receive: &ReceiveConfig, why: &str) -> Fillings {
         let judge = |event: &Object| match receive.matches(self.state, event) {
             true => Vec::new(),
             false => vec![FieldError::new([""; 0], "no_match", why)],
         };
-        let mut fillings = self.forms.fill(node, self.state, judge);
-        fillings.certain = has_no_key || (fillings.certain && receive.correlation.is_none());
-        for event in self.accepted(node, FindingCode::EventNeverMatches, fillings, None) {
-            self.add(node, vec![Action::Event(event).into()]);
-        }
+        self.forms.fill(node, self.state, judge)
     }
 
     fn fill_form(&mut self, node: NodeIndex, command: impl Fn(Object) -> Command, step: impl Fn(Object) -> Step) {
-        let (definition, case) = (self.rehearsal.definition, &self.rehearsal.view.case);
-        // The etag is left out, which saves rendering the task for each filling.
-        let is_about_etag = |error: &FieldError| error.loc == ["etag"] && error.kind == "missing";
-        let judge = |values: &Object| match definition.check(case, Some(self.state), &command(values.clone())) {
-            Err(Refusal::ValidationFailed(errors)) => errors.into_iter().filter(|it| !is_about_etag(it)).collect(),
-            _ => Vec::new(),
-        };
+        let judge = |values: &Object| errors_of(self.rehearsal, &command(values.clone()));
         let fillings = self.forms.fill(node, self.state, judge);
         let refused = Some(ExpectedRefusal { code: "validation_failed".into(), reason: None, fields: None });
         let attempt = Step { refused, ..step(fillings.attempt.clone()) };
         for values in self.accepted(node, FindingCode::FormUnsatisfiable, fillings, Some(attempt)) {
-            self.add(node, vec![step(values)]);
+            self.add(node, step(values));
         }
     }
 
@@ -196,8 +201,17 @@ impl Chooser<'_, '_> {
         accepted
     }
 
-    fn add(&mut self, node: NodeIndex, steps: Vec<Step>) {
-        self.choices.moves.push(Move { node, steps, left_alone: self.left_alone.clone() });
+    fn add(&mut self, node: NodeIndex, step: Step) {
+        self.choices.moves.push(Move { node, step, left_alone: self.left_alone.clone() });
+    }
+}
+
+/// What the checks have against a command's values. Leaving the etag out saves rendering the task each time.
+fn errors_of(rehearsal: &Rehearsal<'_>, command: &Command) -> Vec<FieldError> {
+    let is_about_etag = |error: &FieldError| error.loc == ["etag"] && error.kind == "missing";
+    match rehearsal.definition.check(&rehearsal.view.case, rehearsal.state(), command) {
+        Err(Refusal::ValidationFailed(errors)) => errors.into_iter().filter(|it| !is_about_etag(it)).collect(),
+        _ => Vec::new(),
     }
 }
 

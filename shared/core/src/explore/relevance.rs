@@ -12,7 +12,7 @@ const MAX_TRACKED_KEYS: usize = 2000;
 pub struct Relevance<'a> {
     /// For each root that is read, whether its value can still matter at each moment of each node.
     live: BTreeMap<Root, Option<Vec<bool>>>,
-    /// What one branch writes while a parallel one depends on it.
+    /// What one branch writes while a parallel one reads it.
     contested: BTreeSet<Root>,
     /// The nodes whose steps must be tried in every order.
     pub entangled: Vec<bool>,
@@ -37,18 +37,26 @@ impl<'a> Relevance<'a> {
 
         let everyone: Vec<NodeIndex> = (0..nodes.len()).collect();
         let open: Vec<NodeIndex> = (0..nodes.len()).filter(|node| usage.writes_unknown_keys(*node)).collect();
-        let mut writing: Vec<NodeIndex> = relevance.rivals.iter().map(|(node, _)| *node).collect();
-        let mut reading = Vec::new();
+        let (mut writing, mut reading) = (Vec::<NodeIndex>::new(), Vec::new());
         for (root, reads) in readers {
             let writers = usage.writers.get(root).unwrap_or(if *root == Root::Unknown { &everyone } else { &open });
             // A node that routes by what it has just written sees nobody else's value.
             let exposed =
                 reads.iter().filter(|(at, moment)| *moment != Moment::Leaving || !overwrites(&nodes[*at], root));
             let exposed: Vec<NodeIndex> = exposed.map(|(node, _)| *node).collect();
-            if relevance.is_contested(usage, root, writers, &exposed) {
+            let written = lanes_with(usage, writers);
+            let beside =
+                |(fork, lane)| written.get(&fork).is_some_and(|lanes| lanes.iter().any(|other| *other != lane));
+            if exposed.iter().flat_map(|node| usage.lanes_of(*node)).any(beside) {
                 relevance.contested.insert(root.clone());
                 writing.extend(writers);
                 reading.extend(exposed);
+            } else if written.iter().any(|(fork, lanes)| lanes.len() > 1 && relevance.outlives(&nodes[*fork], root)) {
+                // Only each branch's last write can be the one that is read after the join.
+                let lasts = |node: &&NodeIndex| {
+                    usage.successors(**node).any(|next| relevance.is_live(root, next, Moment::Opening))
+                };
+                writing.extend(writers.iter().filter(lasts));
             }
         }
         // A node's expressions may be evaluated by the step that finishes the node before it.
@@ -72,20 +80,18 @@ impl<'a> Relevance<'a> {
             || self.contested.contains(&Root::Unknown)
     }
 
-    /// Whether a branch reads what a parallel one writes, or two write what is read after their join.
-    fn is_contested(&self, usage: &Usage<'_>, root: &Root, writers: &[NodeIndex], readers: &[NodeIndex]) -> bool {
-        let mut written: BTreeMap<NodeIndex, BTreeSet<usize>> = BTreeMap::new();
-        for (fork, lane) in writers.iter().flat_map(|node| usage.lanes_of(*node)) {
-            written.entry(fork).or_default().insert(lane);
-        }
-        let outlives = |fork: NodeIndex| match usage.definition.nodes[fork].route {
-            Route::Fork { join, .. } => self.is_live(root, join, Moment::Opening),
-            Route::Choice { .. } => false,
-        };
-        let beside = |(fork, lane)| written.get(&fork).is_some_and(|lanes| lanes.iter().any(|other| *other != lane));
-        readers.iter().flat_map(|node| usage.lanes_of(*node)).any(beside)
-            || written.iter().any(|(fork, lanes)| lanes.len() > 1 && outlives(*fork))
+    fn outlives(&self, fork: &Node, root: &Root) -> bool {
+        matches!(fork.route, Route::Fork { join, .. } if self.is_live(root, join, Moment::Opening))
     }
+}
+
+/// For each fork, the branches that these nodes are on.
+fn lanes_with(usage: &Usage<'_>, nodes: &[NodeIndex]) -> BTreeMap<NodeIndex, BTreeSet<usize>> {
+    let mut lanes: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (fork, lane) in nodes.iter().flat_map(|node| usage.lanes_of(*node)) {
+        lanes.entry(fork).or_default().insert(lane);
+    }
+    lanes
 }
 
 fn point(node: NodeIndex, moment: Moment) -> usize {

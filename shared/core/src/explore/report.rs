@@ -77,7 +77,7 @@ impl<'a> Search<'a> {
                 steps.extend(defect.attempt.clone());
                 steps
             }
-            None => self.path(trail).into_iter().flat_map(|it| it.steps).collect(),
+            None => self.path(trail).into_iter().map(|it| it.step).collect(),
         };
         self.finding(*code, node, *certain, message, Some(steps))
     }
@@ -169,13 +169,13 @@ impl<'a> Search<'a> {
         let (mut seen, mut passed) = (HashSet::new(), Vec::new());
         let mut left_alone = witness.moves.last()?.left_alone.clone();
         while seen.len() < MAX_LAP && seen.insert(self.fingerprint(&witness.rehearsal, &[])) {
-            let step = choices(&mut self.forms, &witness.rehearsal, &left_alone).moves.into_iter().next()?;
-            passed.extend(Some(step.node).filter(|node| !passed.contains(node)));
-            if witness.rehearsal.play(&step.steps).is_err() {
+            let next = choices(&mut self.forms, &witness.rehearsal, &left_alone).moves.into_iter().next()?;
+            passed.extend(Some(next.node).filter(|node| !passed.contains(node)));
+            if witness.rehearsal.play([&next.step]).is_err() {
                 break;
             }
-            left_alone.clone_from(&step.left_alone);
-            witness.moves.push(step);
+            left_alone.clone_from(&next.left_alone);
+            witness.moves.push(next);
         }
         Some((witness, passed))
     }

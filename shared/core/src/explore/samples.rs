@@ -179,11 +179,13 @@ impl<'a> Sampler<'a> {
         let rule = schema.get("items").unwrap_or(&Value::Bool(true));
         let mut elements = |nth| self.values(rule, Subject { hints: &inner, nth, depth: subject.depth + 1, ..subject });
         let firsts = elements(0);
-        let others: Vec<Value> = (1..=shortest).map_while(|nth| elements(nth).into_iter().next()).collect();
+        let longest = subject.hints.lengths(MAX_SAMPLES).fold(shortest, usize::max);
+        let others: Vec<Value> = (1..=longest).map_while(|nth| elements(nth).into_iter().next()).collect();
         let list =
             |first: &Value, length: usize| Value::from_iter([first].into_iter().chain(&others).take(length).cloned());
         let longer = firsts.first().filter(|first| !others.contains(first)).map(|first| list(first, shortest + 1));
-        firsts.iter().map(|first| list(first, shortest)).chain(longer).chain([json!([])]).collect()
+        let measured = subject.hints.lengths(MAX_SAMPLES).filter_map(|length| Some(list(firsts.first()?, length)));
+        firsts.iter().map(|first| list(first, shortest)).chain(longer).chain(measured).chain([json!([])]).collect()
     }
 }
 
@@ -263,7 +265,14 @@ fn texts(schema: &Value, Subject { name, hints, nth, .. }: Subject<'_>) -> Vec<V
     let around = hints.literals.iter().filter(|literal| literal.is_number()).flat_map(|literal| {
         number(literal).into_iter().flat_map(|mark| [mark - 1.0, mark + 1.0]).map(|it| json_number(it).to_string())
     });
-    [plain].into_iter().chain(literals.map(text)).chain(around).chain(common).map(Value::String).collect()
+    [plain]
+        .into_iter()
+        .chain(literals.map(text))
+        .chain(around)
+        .chain(common)
+        .chain(hints.lengths(MAX_LENGTH).map(|length| "x".repeat(length)))
+        .map(Value::String)
+        .collect()
 }
 
 fn formatted(format: &str, nth: usize) -> Option<String> {

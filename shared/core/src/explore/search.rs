@@ -93,11 +93,11 @@ impl<'a> Search<'a> {
             for (node, defect) in choices.blocked {
                 self.note(node, defect, self.states[from].trail);
             }
-            for step in choices.moves {
+            for next in choices.moves {
                 if self.work > limits.max_work {
                     return Err(format!("the search reached its limit of {} units of work", limits.max_work));
                 }
-                queue.extend(self.try_move(from, rehearsal.clone(), step, limits)?);
+                queue.extend(self.try_move(from, rehearsal.clone(), next, limits)?);
             }
         }
         Ok(())
@@ -107,13 +107,13 @@ impl<'a> Search<'a> {
         &mut self,
         from: usize,
         mut rehearsal: Rehearsal<'a>,
-        step: Move,
+        next: Move,
         limits: &ExploreLimits,
     ) -> Result<Option<Pending<'a>>, String> {
         let (trail, known) = (Some(self.trails.len()), self.knowledge());
-        let (node, mut left_alone) = (step.node, step.left_alone.clone());
-        let played = rehearsal.play(&step.steps);
-        self.trails.push((self.states[from].trail, step));
+        let (node, mut left_alone) = (next.node, next.left_alone.clone());
+        let played = rehearsal.play([&next.step]);
+        self.trails.push((self.states[from].trail, next));
         self.work += 1 + rehearsal.state().map_or(0, |state| json::size(&state.context)) / BYTES_PER_UNIT;
         self.work += (rehearsal.view.obligations.len() + rehearsal.sent.len()) / EVENTS_PER_UNIT;
         let mut pending = None;

@@ -28,7 +28,7 @@ impl<'a> Search<'a> {
 
     pub fn replay(&self, moves: Vec<Move>) -> Option<Witness<'a>> {
         let mut rehearsal = Rehearsal::new(self.forms.usage.definition, None);
-        let events = rehearsal.play(moves.iter().flat_map(|it| &it.steps)).ok()?;
+        let events = rehearsal.play(moves.iter().map(|it| &it.step)).ok()?;
         Some(Witness { moves, rehearsal, events })
     }
 
@@ -87,7 +87,7 @@ impl Witness<'_> {
             incident,
             ..more
         };
-        let mut steps: Vec<Step> = self.moves.into_iter().flat_map(|it| it.steps).collect();
+        let mut steps: Vec<Step> = self.moves.into_iter().map(|it| it.step).collect();
         let last = steps.pop().unwrap_or_default();
         steps.push(Step { expect: Some(expect), ..last });
         steps

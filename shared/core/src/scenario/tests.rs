@@ -7,8 +7,9 @@ use crate::validate::{DefinitionLimits, validate};
 fn run(mut nodes: Vec<Value>, more_edges: &[Value], steps: Value) -> Result<Vec<WorkflowView>, ScenarioFailure> {
     nodes.insert(0, json!({"id": "start", "type": "start"}));
     nodes.push(json!({"id": "end", "type": "end", "config": {"outcome": "done"}}));
-    let link = |pair: &[Value]| json!({"id": pair[0]["id"], "source": pair[0]["id"], "target": pair[1]["id"], "isDefault": true});
-    let edges: Vec<Value> = nodes.windows(2).map(link).chain(more_edges.iter().cloned()).collect();
+    let link = |from: &Value, to: &Value| json!({"id": from, "source": from, "target": to, "isDefault": true});
+    let links = nodes.windows(2).map(|pair| link(&pair[0]["id"], &pair[1]["id"]));
+    let edges: Vec<Value> = links.chain(more_edges.iter().cloned()).collect();
     let workflow = json!({"id": "w", "name": "W", "nodes": nodes, "edges": edges});
     let validation = validate(&workflow.to_string(), &DefinitionLimits::default());
     let definition = validation.definition.unwrap_or_else(|| panic!("{:?}", validation.problems));
@@ -24,7 +25,8 @@ fn task(id: &str, additions: Value) -> Value {
 
 fn receiver(id: &str, lookback: &str) -> Value {
     let outputs = json!([{"contextKey": id, "expression": "event.n"}]);
-    json!({"id": id, "type": "receive-event", "config": {"eventType": "ping", "lookback": lookback, "outputs": outputs}})
+    let config = json!({"eventType": "ping", "lookback": lookback, "outputs": outputs});
+    json!({"id": id, "type": "receive-event", "config": config})
 }
 
 fn pause(id: &str, duration: &str) -> Value {
@@ -114,7 +116,11 @@ fn a_node_in_a_loop_takes_each_event_once_and_times_out_only_with_none_left() {
 #[test]
 fn timers_fire_in_order_each_at_its_own_time() {
     let nodes = vec![pause("a", "PT1H"), pause("b", "PT1H"), task("c", json!({"due": {"after": "PT1H"}}))];
-    let steps = json!([{"start": {}}, {"wait": "PT179M", "expect": {"notices": []}}, {"wait": "PT1M", "expect": {"notices": ["overdue"]}}]);
+    let steps = json!([
+        {"start": {}},
+        {"wait": "PT179M", "expect": {"notices": []}},
+        {"wait": "PT1M", "expect": {"notices": ["overdue"]}},
+    ]);
     assert_eq!(run(nodes, &[], steps).unwrap()[2].obligations[0].opened_at.to_string(), "2030-01-01T02:00:00Z");
 }
 

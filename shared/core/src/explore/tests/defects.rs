@@ -100,13 +100,11 @@ fn an_optional_answer_that_breaks_a_later_input_is_an_incident() {
 }
 
 #[test]
-fn a_fallback_that_no_edge_handles_is_found_by_failing_the_job() {
-    let mut call = job("call", json!([field("ok", "boolean")]));
-    call["config"]["retry"] = json!({"maxAttempts": 2, "delay": "PT1S"});
-    call["config"]["x-casework"] = json!({"fallback": {"ok": true}});
-    let edges = ["start call", "call a context.ok == true", "call b context.ok == false"];
+fn a_fallback_that_no_edge_handles_is_an_incident() {
+    let mut call = job("call", json!([select("s", &["up", "down"])]));
+    let edges = ["start call", "call a context.s == 'up'", "call b context.s == 'down'"];
     assert_eq!(found(std::slice::from_ref(&call), &edges), CLEAN);
-    call["config"]["outputs"][0]["required"] = false.into();
+    call["config"]["x-casework"] = json!({"fallback": {"s": "unknown"}});
     assert_eq!(found(&[call], &edges), ["error incident call 2"]);
 }
 

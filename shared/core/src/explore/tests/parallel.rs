@@ -83,3 +83,29 @@ fn a_branch_that_polls_for_a_slower_one_has_a_way_out() {
     ];
     assert_eq!(found(&nodes, &edges), CLEAN);
 }
+
+#[test]
+fn a_receiver_can_time_out_before_a_parallel_one_is_sent_the_same_event() {
+    let quick = node(
+        "quick",
+        "receive-event",
+        json!({"eventType": "x", "outputs": [{"contextKey": "heard", "expression": "true"}], "timeout": "PT1H"}),
+    );
+    let patient = node(
+        "patient",
+        "receive-event",
+        json!({"eventType": "x", "outputs": [{"contextKey": "n", "expression": "1"}]}),
+    );
+    let nodes = [patient, quick, pause("met", "PT0S"), pause("join", "PT0S")];
+    let edges = [
+        "start patient",
+        "start quick",
+        "patient join",
+        "quick met",
+        "quick met timeout",
+        "met join",
+        "join heard context.heard",
+        "join missed else",
+    ];
+    assert_eq!(found(&nodes, &edges), CLEAN);
+}

@@ -33,6 +33,7 @@ fn values_are_found_for_rules_that_relate_fields_to_each_other_and_to_the_case()
         "values.x == values.y",
         "context.names.contains(values.x)",
         "values.x.startsWith('INV-')",
+        "values.x.length() > 20",
     ] {
         assert_eq!(found(&[first.clone(), with_rule(form.clone(), rule)], &["start t", "t done"]), CLEAN, "{rule}");
     }
@@ -43,7 +44,10 @@ fn values_are_found_for_rules_that_relate_fields_to_each_other_and_to_the_case()
 #[test]
 fn events_are_made_to_match_and_to_carry_what_is_routed_by() {
     let edges = ["start e", "e yes context.state == 'ok' && context.sum > 9", "e no else", "e late timeout"];
-    let mappings = json!([{"contextKey": "state", "expression": "event.data.state"}, {"contextKey": "sum", "expression": "event.sum"}]);
+    let mappings = json!([
+        {"contextKey": "state", "expression": "event.data.state"},
+        {"contextKey": "sum", "expression": "event.sum"},
+    ]);
     for outputs in [mappings, Value::Null] {
         let matches = ["event.data.ref == 'order-' += context.id", "event.kind != 'test' && event.live"];
         let listen = node(
@@ -73,4 +77,11 @@ fn four_eyes_are_found_for_a_task_that_excludes_the_last_answerer() {
     review["config"]["x-casework"] =
         json!({"candidateGroups": "'g'", "exclude": "empty completedBy['t'] ? [] : completedBy['t']"});
     assert_eq!(found(&[review], &["start t", "t t context.again", "t done else"]), CLEAN);
+}
+
+#[test]
+fn a_due_answer_is_waited_for_where_a_condition_can_tell_it_from_a_person() {
+    let mut review = task("t", json!([field("ok", "boolean")]));
+    review["config"]["x-casework"] = json!({"due": {"after": "P1D", "answer": {"ok": false}}});
+    assert_eq!(found(&[review], &["start t", "t lapsed completedBy['t'] == 'casework:timer'", "t done else"]), CLEAN);
 }
