@@ -1,5 +1,6 @@
 //! The projector: a snapshot in, a view out. It has no state, no clock and no database.
 
+mod explore;
 mod remote;
 mod server;
 

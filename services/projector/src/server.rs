@@ -11,14 +11,18 @@ use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status};
 
+use crate::explore::Explorer;
+
 pub const SERVICES: &[&str] = &[SERVICE_NAME];
 
 struct Service {
     definitions: DefinitionCache<String>,
+    explorer: Explorer,
 }
 
 pub fn routes(guard: RequireToken) -> Routes {
-    let service = ProjectorServiceServer::new(Service { definitions: definitions::cache() });
+    let service =
+        ProjectorServiceServer::new(Service { definitions: definitions::cache(), explorer: Explorer::default() });
     Routes::new(InterceptedService::new(service.max_decoding_message_size(MAX_MESSAGE_BYTES), guard))
 }
 
@@ -35,8 +39,8 @@ impl ProjectorService for Service {
         }))
     }
 
-    async fn explore(&self, _: Request<pb::ExploreRequest>) -> Result<Response<pb::ExploreResponse>, Status> {
-        Err(Status::unimplemented("Explore"))
+    async fn explore(&self, request: Request<pb::ExploreRequest>) -> Result<Response<pb::ExploreResponse>, Status> {
+        Ok(Response::new(self.explorer.explore(request.into_inner()).await?))
     }
 }
 
