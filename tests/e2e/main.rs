@@ -2,8 +2,12 @@
 
 mod cases;
 mod durability;
+mod erasure;
 mod events;
+mod feed;
 mod jobs;
+mod migration;
+mod search;
 mod tasks;
 
 use casework_tests::{Client, Cluster, Setup};
