@@ -4,7 +4,9 @@
 //! caller's own credentials.
 
 mod body;
+mod console;
 mod cors;
+pub mod graph;
 mod grpc;
 mod mcp;
 mod problem;
@@ -47,6 +49,7 @@ pub async fn router(
     settings: &GatewaySettings,
     stopping: CancellationToken,
 ) -> anyhow::Result<Router> {
+    let console = console::router(executor.clone(), settings, stopping.clone())?;
     let gateway = Gateway { executor: executor.clone(), max_body_bytes: settings.max_body_bytes, stopping };
     let mut api = rest::router(gateway.clone(), settings.public_url.as_deref())?
         .merge(mcp::router(gateway))
@@ -56,5 +59,6 @@ pub async fn router(
     if !settings.cors_origins.is_empty() {
         api = api.layer(cors::layer(&settings.cors_origins)?);
     }
-    Ok(api)
+    // The console stays outside the CORS layer, since no other origin may read its pages.
+    Ok(api.merge(console))
 }

@@ -2,6 +2,8 @@
 
 use http::Uri;
 
+use crate::console::ConsoleSettings;
+
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Gateway")]
 pub struct GatewaySettings {
@@ -17,6 +19,9 @@ pub struct GatewaySettings {
     /// The largest body of a REST or MCP request. The executor has its own limits on what is inside
     #[arg(long, env = "CASEWORK_MAX_BODY_BYTES", value_name = "BYTES", default_value_t = 16 << 20)]
     pub max_body_bytes: usize,
+
+    #[command(flatten)]
+    pub console: ConsoleSettings,
 }
 
 fn cors_origin(text: &str) -> Result<String, &'static str> {

@@ -3,6 +3,7 @@
 mod checked;
 mod excerpt;
 mod explore;
+mod graph;
 mod test;
 mod validate;
 
@@ -16,6 +17,8 @@ pub enum Command {
     Test(test::Test),
     /// Search the states that a definition can reach for what can go wrong
     Explore(explore::Explore),
+    /// Draw a definition as SVG, as the console does
+    Graph(graph::Graph),
 }
 
 impl Command {
@@ -24,6 +27,7 @@ impl Command {
             Self::Validate(command) => command.run(),
             Self::Test(command) => command.run(),
             Self::Explore(command) => command.run(),
+            Self::Graph(command) => command.run(),
         }
     }
 }
