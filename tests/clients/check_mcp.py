@@ -1,6 +1,6 @@
 """The official MCP client drives the proposal flow with an agent's key.
 
-Usage: python check.py PATH_TO_CASEWORK
+Usage: python check_mcp.py PATH_TO_CASEWORK
 """
 
 import asyncio
@@ -13,9 +13,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import httpx2
-from dev_server import EXPENSE_CLAIM, Json, dev_server
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+
+from dev_server import EXPENSE_CLAIM, Json, dev_server
 
 CALLERS = {"backend": ["--grant", "admin"], "assistant": ["--grant", "agent"], "ben": ["--group", "managers"]}
 GOOD = {"decision": "approve", "approvedAmount": 250, "costCentre": "R&D"}

@@ -3,7 +3,7 @@
 Random requests are mostly refused, so a tour first gets a successful reply from each operation. Then the fuzzer runs,
 with the ids that the tour left open. The two event streams never end, and are left out of both.
 
-Usage: python check.py PATH_TO_CASEWORK
+Usage: python check_openapi.py PATH_TO_CASEWORK
 """
 
 import json
@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import schemathesis
+
 from dev_server import EXPENSE_CLAIM, Json, dev_server
 
 STREAMS = ["WatchCase", "StreamChanges"]
@@ -113,7 +114,7 @@ def tour(api: Api) -> dict[str, list[str]]:
 
 
 def fuzz(url: str, known: dict[str, list[str]]) -> int:
-    config = [f"hooks = {json.dumps(str(Path(__file__).with_name('hooks.py').resolve()))}"]
+    config = [f"hooks = {json.dumps(str(Path(__file__).with_name('schemathesis_hooks.py').resolve()))}"]
     for name, values in known.items():
         config.append(f'dictionaries."{name}".values = {json.dumps(values)}')
         config.append(f'parameters."{name}" = {{ dictionary = "{name}", probability = 0.7 }}')

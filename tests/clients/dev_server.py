@@ -13,7 +13,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-EXPENSE_CLAIM: Json = json.loads((Path(__file__).parents[3] / "examples/workflows/expense-claim.json").read_text())
+EXPENSE_CLAIM: Json = json.loads((Path(__file__).parents[2] / "examples/workflows/expense-claim.json").read_text())
 
 
 @contextmanager

@@ -1,1 +1,0 @@
-../openapi/dev_server.py
