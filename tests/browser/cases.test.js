@@ -112,7 +112,14 @@ test("a case links to the trace that it was started in", async (t) => {
 test("no page is wider than a phone", async (t) => {
   const task = await casework.startRefund("x".repeat(120), { customer: "y".repeat(300) });
   const page = await open(t, casework.url, { viewport: { width: 360, height: 740 } });
-  for (const path of ["/", `/tasks/${task.id}`, "/cases", `/cases/${task.caseId}`, "/workflows/refund", "/cases/none"]) {
+  for (const path of [
+    "/",
+    `/tasks/${task.id}`,
+    "/cases",
+    `/cases/${task.caseId}`,
+    "/workflows/refund",
+    "/cases/none",
+  ]) {
     await page.goto(path);
     assert.equal(await page.locator("html").evaluate((html) => html.scrollWidth), 360, path);
   }

@@ -18,7 +18,11 @@ test("markup in case data stays text wherever it lands, and nothing is loaded fr
     const policy = (await page.goto(path)).headers()["content-security-policy"];
     assert.match(policy, /default-src 'none'; script-src 'self'; style-src 'self'/);
     await sees(page, markup);
-    assert.equal(await page.locator("#planted, main img, main script, main [style], [href^=javascript]").count(), 0, path);
+    assert.equal(
+      await page.locator("#planted, main img, main script, main [style], [href^=javascript]").count(),
+      0,
+      path,
+    );
   }
   assert.deepEqual([...requested], ["/assets/logo.svg"]);
 });

@@ -20,7 +20,14 @@ issuer = "${provider.url}"
 audience = "${client.audience}"
 group_grants = { support = ["viewer"] }
 `;
-const flags = ["--oidc-issuer", provider.url, "--oidc-client-id", client.clientId, "--oidc-client-secret", client.secret];
+const flags = [
+  "--oidc-issuer",
+  provider.url,
+  "--oidc-client-id",
+  client.clientId,
+  "--oidc-client-secret",
+  client.secret,
+];
 const casework = await startCasework({ flags, auth, token });
 after(() => Promise.all([casework.stop(), provider.stop()]));
 
@@ -38,10 +45,21 @@ test("signing in at the provider leads back to the task, which is answered as th
   await sees(page, "ines answered Review");
 
   const cookies = await page.context().cookies();
-  assert.deepEqual(cookies.map((it) => [it.name, it.httpOnly, it.sameSite]), [["casework-token", true, "Lax"]]);
+  assert.deepEqual(
+    cookies.map((it) => [it.name, it.httpOnly, it.sameSite]),
+    [["casework-token", true, "Lax"]],
+  );
   assert.equal((await page.request.get("/v1/cases/signed")).status(), 401);
-  const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "get_case", arguments: { caseId: "signed" } } };
-  const reply = await page.request.post("/mcp", { data: call, headers: { accept: "application/json, text/event-stream" } });
+  const call = {
+    jsonrpc: "2.0",
+    id: 1,
+    method: "tools/call",
+    params: { name: "get_case", arguments: { caseId: "signed" } },
+  };
+  const reply = await page.request.post("/mcp", {
+    data: call,
+    headers: { accept: "application/json, text/event-stream" },
+  });
   assert.match(await reply.text(), /unauthenticated/);
 
   await page.locator(".person summary").click();

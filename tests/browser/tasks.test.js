@@ -51,7 +51,10 @@ test("each refusal is under its field with what was typed kept, and the correcte
   await page.getByLabel("Account").press("Enter");
   await sees(page, "Your answer is saved");
   const stored = await (await fetch(`${casework.url}/v1/cases/refused`)).text();
-  assert.ok(stored.includes(String.raw`"granted":79.5,"account":9007199254740993,"urgent":true,"note":"\nTwo\nlines"`), stored);
+  assert.ok(
+    stored.includes(String.raw`"granted":79.5,"account":9007199254740993,"urgent":true,"note":"\nTwo\nlines"`),
+    stored,
+  );
 });
 
 test("a proposal is filled in, and accepted with an edit", async (t) => {
@@ -82,7 +85,7 @@ test("claiming and releasing keep what was typed", async (t) => {
   const page = await open(t, pageOf(await casework.startRefund("claimed")));
   await page.getByLabel("Note").fill("Half written");
   await press(page, "Claim");
-  await sees(page, "Claimed by admin");
+  await sees(page, "admin, who has claimed it");
   await press(page, "Release");
   await sees(page, "support");
   assert.equal(await page.getByLabel("Note").inputValue(), "Half written");

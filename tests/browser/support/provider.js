@@ -25,7 +25,9 @@ export async function startProvider({ clientId, secret, audience, person }) {
       asked.get("code_challenge_method") === "S256" &&
       asked.get("code_challenge") === challenge &&
       asked.get("redirect_uri") === form.get("redirect_uri");
-    return isSound ? { access_token: accessToken(), token_type: "Bearer", expires_in: 600 } : { error: "invalid_grant" };
+    return isSound
+      ? { access_token: accessToken(), token_type: "Bearer", expires_in: 600 }
+      : { error: "invalid_grant" };
   }
 
   const provider = await serve(async (request, response) => {
