@@ -21,7 +21,9 @@ function replace(part, fresh) {
   for (const [id, left, top] of scrolled) document.getElementById(id).scrollTo(left, top);
   if (hadFocus) {
     const signature = (it) => [it.id, it.href, it.textContent].join();
-    all(focusable, fresh).find((it) => signature(it) === signature(focused))?.focus({ preventScroll: true });
+    all(focusable, fresh)
+      .find((it) => signature(it) === signature(focused))
+      ?.focus({ preventScroll: true });
   }
 }
 
@@ -106,6 +108,13 @@ function closeMenus(unlessAround) {
 }
 
 document.addEventListener("input", ({ target }) => target.form?.toggleAttribute("data-edited", true));
+// A second click would find the task closed by the first, and say so.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), 3000);
+});
 document.addEventListener("click", ({ target }) => closeMenus(target));
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") closeMenus(null);

@@ -67,7 +67,9 @@ async fn page(visitor: &Visitor, search: &Search) -> Result<Page, Trouble> {
             Ok(found) if found.cases.is_empty() && found.next_page_token.is_empty() => section.card {
                 @if is_filtered { (parts::empty(Icon::Cases, "No case matches", html! { p { "Try fewer filters." } })) }
                 @else {
-                    (parts::empty(Icon::Cases, "No cases yet", html! { p { "Start one from a " a href="/workflows" { "workflow" } "." } }))
+                    (parts::empty(Icon::Cases, "No cases yet", html! {
+                        p { "Start one from a " a href="/workflows" { "workflow" } "." }
+                    }))
                 }
             },
             Ok(found) => {
@@ -120,9 +122,15 @@ impl Search {
                     option value="" { "Any" }
                     @for (value, name, ..) in STATES { option value=(value) selected[value == self.state] { (name) } }
                 } }
-                label.field { "Version" input name="version" type="number" min="1" value=(self.version) placeholder="Any"; }
-                label.field { "Waiting at" input name="node" value=(self.node) placeholder="Node id" autocapitalize="none"; }
-                label.field { "Label" input name="label" value=(self.label) placeholder="name=value" autocapitalize="none"; }
+                label.field {
+                    "Version" input name="version" type="number" min="1" value=(self.version) placeholder="Any";
+                }
+                label.field {
+                    "Waiting at" input name="node" value=(self.node) placeholder="Node id" autocapitalize="none";
+                }
+                label.field {
+                    "Label" input name="label" value=(self.label) placeholder="name=value" autocapitalize="none";
+                }
                 .actions { button.primary { "Search" } @if is_filtered { a.button href="/cases" { "Clear" } } }
             }
         }
@@ -138,7 +146,7 @@ fn row(case: &pb::CaseSummary) -> Markup {
                 small { (case.workflow_id) " · v" (case.version) " " (parts::labels(&case.labels)) }
             }
             td { (parts::standing(case.status(), phase.owner())) }
-            td.mono data-label="At" { (if case.outcome.is_empty() { &phase.id } else { &case.outcome }) }
+            td data-label="At" { (if case.outcome.is_empty() { &phase.id } else { &case.outcome }) }
             td.muted data-label="Started" { (parts::time(case.create_time)) }
             td.muted data-label="Changed" { (parts::time(case.update_time)) }
         }

@@ -92,7 +92,7 @@ fn row(task: &pb::Task) -> Markup {
                 @if !task.proposals.is_empty() { " " (parts::badge("accent", "Proposal")) }
                 small { (task.workflow_id) @if !task.entity_id.is_empty() { " · " (task.entity_id) } }
             }
-            td.mono data-label="Case" { (task.case_id) }
+            td data-label="Case" { (task.case_id) }
             td data-label="For" { (parts::audience(task.assignment.as_ref())) }
             td.muted data-label="Opened" { (parts::time(task.open_time)) }
             td.error[task.overdue] data-label="Due" { (parts::time(task.due_time)) }

@@ -112,8 +112,12 @@ impl Visitor {
                         p.hint { "There is no authentication here, so you can see the console as anyone would." }
                         form.stack method="post" action="/view-as" {
                             @let chosen = (self.mode == Mode::ViewingAs).then_some(subject);
-                            label.field { "Subject" input name="subject" value=[chosen] required autocapitalize="none"; }
-                            label.field { "Groups, with commas" input name="groups" value=(groups) autocapitalize="none"; }
+                            label.field {
+                                "Subject" input name="subject" value=[chosen] required autocapitalize="none";
+                            }
+                            label.field {
+                                "Groups, with commas" input name="groups" value=(groups) autocapitalize="none";
+                            }
                             button.primary { "Switch" }
                         }
                         @if self.mode == Mode::ViewingAs {

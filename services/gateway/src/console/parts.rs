@@ -109,12 +109,14 @@ pub fn audience(assignment: Option<&pb::Assignment>) -> Markup {
     let Some(to) = assignment else { return html! {} };
     html! {
         @if !to.failure.is_empty() { span.error { "Nobody, since " (to.failure) } }
-        @else if !to.claimed_by.is_empty() { "Claimed by " strong { (to.claimed_by) } }
+        @else if !to.claimed_by.is_empty() { strong { (to.claimed_by) } span.muted { ", who has claimed it" } }
         @else {
             @if !to.assignee.is_empty() { strong { (to.assignee) } " " }
             @if !to.candidate_groups.is_empty() { (tags(&to.candidate_groups)) }
             @if to.reviewers { "Any reviewer " }
-            @if !to.excluded.is_empty() { span.muted { "but not " (to.excluded.join(", ")) } }
+            @if !to.excluded.is_empty() && (!to.candidate_groups.is_empty() || to.reviewers) {
+                span.muted { "but not " (to.excluded.join(", ")) }
+            }
         }
     }
 }

@@ -71,10 +71,14 @@ fn sign_in_page(console: &Console, next: &str, trouble: Option<&Trouble>) -> Mar
     let content = html! {
         section.card.padded.stack {
             h1 { "Sign in" }
-            @if let Some(trouble) = trouble { (parts::banner("bad", "You were not signed in", html! { (trouble.sentence()) })) }
+            @if let Some(trouble) = trouble {
+                (parts::banner("bad", "You were not signed in", html! { (trouble.sentence()) }))
+            }
             @if console.provider.is_some() {
                 p.muted { "Use your organisation's account to see your tasks and cases." }
-                a.button.primary href=(links::with("/sign-in/oidc", &[("next", next)])) { "Continue with single sign-on" }
+                a.button.primary href=(links::with("/sign-in/oidc", &[("next", next)])) {
+                    "Continue with single sign-on"
+                }
             } @else {
                 form.stack method="post" action="/sign-in" {
                     input type="hidden" name="next" value=(next);

@@ -134,21 +134,23 @@ async fn page(visitor: &Visitor, id: &str, asked: &Asked, attempt: Option<&Attem
     };
     let proposal = task.proposals.iter().rfind(|proposal| asked.proposal.is_empty() || proposal.id == asked.proposal);
     let proposal_id = proposal.map_or(NO_PROPOSAL, |proposal| &proposal.id);
-    let inputs = parts::parsed(task.inputs.as_ref());
+    let (inputs, path) = (parts::parsed(task.inputs.as_ref()), links::task(id));
+    let has_changed = !asked.etag.is_empty() && asked.etag != task.etag;
+    let changed = |advice| parts::banner("warn", "This task has changed", advice);
     let content = html! {
         header.top {
             div {
                 p.crumbs { a href="/" { "Inbox" } }
                 h1 { (task.title) }
             }
-            (parts::follow(&task.case_id, 0, &links::with(&links::task(id), &[("proposal", proposal_id), ("etag", &task.etag)])))
+            (parts::follow(&task.case_id, 0, &links::with(&path, &[("proposal", proposal_id), ("etag", &task.etag)])))
+        }
+        @if has_changed && attempt.is_some() {
+            (changed(html! { "It now shows what is below. What you typed is kept: check it and send it again." }))
         }
         #news data-live {
-            @if !asked.etag.is_empty() && asked.etag != task.etag {
-                (parts::banner("warn", "This task has changed", html! {
-                    @if attempt.is_some() { "It now shows what is below. What you typed is kept: check it and send it again." }
-                    @else { "It no longer shows what you see here. " a href=(links::task(id)) { "Load it again" } "." }
-                }))
+            @if has_changed && attempt.is_none() {
+                (changed(html! { "What you see here is out of date. " a href=(path) { "Load it again" } "." }))
             }
         }
         .columns.narrow {
@@ -176,7 +178,8 @@ fn answer_card(
     let form = proposal.into_iter().fold(Form::of_schema(task.form.as_ref()), Form::proposing);
     let chosen = proposal.map_or(NO_PROPOSAL, |proposal| &proposal.id);
     let tab = |id: &str, name: &str| {
-        html! { a href=(links::with(&links::task(&task.id), &[("proposal", id)])) aria-current=[(id == chosen).then_some("page")] { (name) } }
+        let link = links::with(&links::task(&task.id), &[("proposal", id)]);
+        html! { a href=(link) aria-current=[(id == chosen).then_some("page")] { (name) } }
     };
     let is_claimed = task.assignment.as_ref().is_some_and(|to| !to.claimed_by.is_empty());
     html! {
@@ -197,7 +200,9 @@ fn answer_card(
                 @if let Some(proposal) = proposal {
                     (proposal_note(proposal))
                     @if proposal.etag != task.etag {
-                        (parts::banner("warn", "This proposal is out of date", html! { "The task has changed since it was made." }))
+                        (parts::banner("warn", "This proposal is out of date", html! {
+                            "The task has changed since it was made."
+                        }))
                     }
                 }
                 fieldset.stack disabled[!task.answerable] { (form.render("answer", attempt)) }
@@ -221,7 +226,7 @@ pub fn proposal_note(proposal: &pb::Proposal) -> Markup {
         .proposal {
             (parts::avatar(&proposal.author))
             div {
-                p { strong { (proposal.author) } " proposed these values " (parts::time(proposal.create_time)) ". You can edit them before you accept." }
+                p { strong { (proposal.author) } " proposed these values " (parts::time(proposal.create_time)) "." }
                 @if !proposal.note.is_empty() { blockquote { (proposal.note) } }
             }
         }
@@ -232,6 +237,7 @@ pub fn proposal_buttons() -> Markup {
     html! {
         button.primary name="do" value="accept" { "Accept proposal" }
         button name="do" value="decline" { "Decline" }
+        span.hint { "Your edits are accepted with it." }
     }
 }
 
@@ -240,13 +246,17 @@ fn about(visitor: &Visitor, task: &pb::Task) -> Markup {
         aside.card.padded #about data-live aria-label="About this task" {
             dl.pairs {
                 dt { "Case" }
-                dd { @if visitor.reads_cases() { a href=(links::case(&task.case_id)) { (task.case_id) } } @else { (task.case_id) } }
+                dd {
+                    @if visitor.reads_cases() { a href=(links::case(&task.case_id)) { (task.case_id) } }
+                    @else { (task.case_id) }
+                }
                 dt { "Workflow" } dd { (task.workflow_id) }
                 @if !task.entity_id.is_empty() { dt { "About" } dd { (task.entity_id) } }
                 dt { "For" } dd { (parts::audience(task.assignment.as_ref())) }
                 dt { "Opened" } dd { (parts::time(task.open_time)) }
                 @if task.due_time.is_some() {
-                    dt { "Due" } dd { (parts::time(task.due_time)) @if task.overdue { " " (parts::badge("bad", "Overdue")) } }
+                    dt { "Due" }
+                    dd { (parts::time(task.due_time)) @if task.overdue { " " (parts::badge("bad", "Overdue")) } }
                 }
             }
         }

@@ -92,7 +92,8 @@ fn card(node: &Node, card: &Card, mark: Option<&NodeMark>) -> Markup {
     html! {
         g class={ "node " (node.config.kind()) " " (standing) } data-node=(printable(&node.id)) transform=(to(corner)) {
             title { (printable(&format!("{} ({}) {standing}", node.name, node.id))) }
-            rect.box width=(card.size.x) height=(card.size.y) rx=(if round { 24 } else { 9 }) fill="#fff" stroke=(PLAIN_LINE) {}
+            rect.box width=(card.size.x) height=(card.size.y) rx=(if round { 24 } else { 9 })
+                fill="#fff" stroke=(PLAIN_LINE) {}
             rect.tile x="10" y="10" width="28" height="28" rx=(if round { 14 } else { 7 }) fill="#eef0f4" {}
             path.glyph d=(icon_of(&node.config)) transform="translate(16 16)" fill="none" stroke="#444" {}
             text.name x="46" y="21.5" font-size="13" { (card.name.shown) }
@@ -113,7 +114,9 @@ fn badge(badge: &Badge, centre: Point) -> Markup {
             text y="4" text-anchor="middle" { (badge.text) }
         }
     };
-    html! { @if let Some(link) = &badge.link { a href=(link) aria-label=(badge.meaning) { (shape) } } @else { (shape) } }
+    html! {
+        @if let Some(link) = &badge.link { a href=(link) aria-label=(badge.meaning) { (shape) } } @else { (shape) }
+    }
 }
 
 fn connection(edge: &Edge, line: &Line, layout: &Layout, taken: bool) -> Markup {
@@ -128,7 +131,8 @@ fn connection(edge: &Edge, line: &Line, layout: &Layout, taken: bool) -> Markup 
             @if let Some((text, centre)) = &line.caption {
                 @let half = (text.width / 2.0 + 7.0).round();
                 g.caption transform=(to(*centre)) {
-                    rect x=(-half) y=(-CAPTION_HEIGHT / 2.0) width=(half * 2.0) height=(CAPTION_HEIGHT) rx="6" fill="#fff" {}
+                    rect x=(-half) y=(-CAPTION_HEIGHT / 2.0) width=(half * 2.0) height=(CAPTION_HEIGHT)
+                        rx="6" fill="#fff" {}
                     text y="4" text-anchor="middle" font-size="11" { (text.shown) }
                 }
             }
@@ -140,7 +144,9 @@ fn connection(edge: &Edge, line: &Line, layout: &Layout, taken: bool) -> Markup 
 fn curve(source: &Card, bends: &[Point], target: &Card) -> (String, Point, i32) {
     let down = (target.centre.y - source.centre.y).signum();
     let port = |card: &Card, towards: Option<&Point>, side: f64| {
-        let (lean, reach) = (towards.map_or(0.0, |point| (point.x - card.centre.x) / 4.0), card.size.x / 2.0 - 26.0);
+        let (offset, reach) = (towards.map_or(0.0, |point| point.x - card.centre.x), card.size.x / 2.0 - 26.0);
+        // A line that passes near the middle goes in straight.
+        let lean = if offset.abs() < 24.0 { offset } else { (offset / 4.0).abs().max(24.0).copysign(offset) };
         Point { x: card.centre.x + lean.clamp(-reach, reach), y: card.centre.y + side * card.size.y / 2.0 }
     };
     let (mut from, tip) = (port(source, bends.first(), down), port(target, bends.last(), -down));

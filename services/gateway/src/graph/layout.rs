@@ -62,7 +62,7 @@ impl Layout {
         let captions: Vec<_> = (0..definition.edges.len()).map(|at| caption(definition, at)).collect();
         let mut graph = Graph::new(GraphOptions { directed: true, multigraph: true, compound: true });
         let (marginx, marginy) = (MARGIN, MARGIN);
-        graph.set_graph(GraphLabel { nodesep: 24.0, ranksep: 44.0, marginx, marginy, ..GraphLabel::default() });
+        graph.set_graph(GraphLabel { nodesep: 24.0, ranksep: 52.0, marginx, marginy, ..GraphLabel::default() });
         // Cycles are broken from the first node on, so the start goes first and ends up on top.
         for at in [definition.start].into_iter().chain((0..nodes.len()).filter(|at| *at != definition.start)) {
             let Point { x: width, y: height } = nodes[at].size;
@@ -84,8 +84,15 @@ impl Layout {
         let line = |(at, caption): (EdgeIndex, Option<Text>)| {
             let [source, target, name] = key(at);
             let routed = graph.edge(&source, &target, Some(&name))?;
-            let bends = routed.points.get(1..routed.points.len().checked_sub(1)?)?.to_vec();
-            Some(Line { bends, caption: caption.zip(routed.x.zip(routed.y).map(|(x, y)| Point { x, y })) })
+            let mut bends = routed.points.get(1..routed.points.len().checked_sub(1)?)?.to_vec();
+            let caption = caption.zip(routed.x.zip(routed.y).map(|(x, y)| Point { x, y }));
+            // The line runs straight through its caption.
+            if let Some(at) = caption.as_ref().and_then(|(_, centre)| bends.iter().position(|bend| bend == centre)) {
+                let (Point { x, y }, end) = (bends[at], routed.points.last()?);
+                let half = (CAPTION_HEIGHT / 2.0).copysign(end.y - y);
+                bends.splice(at..=at, [Point { x, y: y - half }, Point { x, y: y + half }]);
+            }
+            Some(Line { bends, caption })
         };
         let edges = captions.into_iter().enumerate().map(line).collect::<Option<_>>()?;
         Some(Self { size: Point { x: graph.graph().width, y: graph.graph().height }, nodes, edges: Some(edges) })

@@ -15,7 +15,10 @@ fn line(length: usize, name: &str, jumps: impl Iterator<Item = (usize, usize)>) 
         };
         json!({"id": format!("n{at}"), "type": kind, "name": name, "config": {"duration": "PT1S"}})
     };
-    let edge = |id: String, (from, to): (usize, usize), more: (&str, Value)| json!({"id": id, "source": format!("n{from}"), "target": format!("n{to}"), more.0: more.1});
+    let edge = |id: String, (from, to): (usize, usize), more: (&str, Value)| {
+        let (source, target) = (format!("n{from}"), format!("n{to}"));
+        json!({"id": id, "source": source, "target": target, more.0: more.1})
+    };
     let steps = (1..length).map(|at| edge(format!("e{at}"), (at - 1, at), ("isDefault", true.into())));
     let jumps = jumps.enumerate().map(|(at, ends)| edge(format!("j{at}"), ends, ("condition", "context.a < 1".into())));
     let (nodes, edges): (Vec<_>, Vec<_>) = ((0..length).map(node).collect(), steps.chain(jumps).collect());

@@ -105,7 +105,9 @@ impl Scene<'_> {
         };
         html! {
             @if self.may_use(&["operator"]) {
-                (self.form(&incident.id, None, html! { .actions { button.primary name="do" value="retry" { "Retry" } } }))
+                (self.form(&incident.id, None, html! {
+                    .actions { button.primary name="do" value="retry" { "Retry" } }
+                }))
                 (choice("supply", "Supply the outputs", attempt, html! {
                     (outputs_form(&self.view, &incident.id).render(&format!("outputs-{}", incident.serial), attempt))
                     (reason(attempt))
@@ -138,7 +140,11 @@ impl Scene<'_> {
     /// A refusal that has no form to be shown in.
     pub(super) fn orphaned_refusal(&self) -> Markup {
         let trouble = self.attempt.filter(|_| self.attempt_with_fields().is_none()).and_then(|it| it.trouble.as_ref());
-        html! { @if let Some(trouble) = trouble { (parts::banner("bad", trouble.heading(), html! { (trouble.sentence()) })) } }
+        html! {
+            @if let Some(trouble) = trouble {
+                (parts::banner("bad", trouble.heading(), html! { (trouble.sentence()) }))
+            }
+        }
     }
 
     /// The refused command, if it came from a form with fields that is still on the page.
@@ -171,5 +177,6 @@ impl Scene<'_> {
 }
 
 fn reason(attempt: Option<&Attempt>) -> Markup {
-    html! { label.field { "Reason, for the history" input name="reason" value=[attempt.map(|it| it.posted.text("reason"))]; } }
+    let typed = attempt.map(|attempt| attempt.posted.text("reason"));
+    html! { label.field { "Reason, for the history" input name="reason" value=[typed]; } }
 }

@@ -92,7 +92,9 @@ impl Scene<'_> {
         html! {
             header.top {
                 #heading data-live {
-                    p.crumbs { @if self.visitor.reads_cases() { a href="/cases" { "Cases" } } @else { a href="/" { "Inbox" } } }
+                    p.crumbs {
+                        @if self.visitor.reads_cases() { a href="/cases" { "Cases" } } @else { a href="/" { "Inbox" } }
+                    }
                     .titled { h1 { (case.case_id) } (parts::standing(status, owner)) }
                 }
                 .actions {
@@ -118,7 +120,10 @@ impl Scene<'_> {
                     @if case.context.is_some() {
                         section.card #data data-live {
                             header { h2 { "Data" } }
-                            .padded { @if parts::has_keys(&data) { (parts::data(&data)) } @else { p.muted { "The case has no data." } } }
+                            .padded {
+                                @if parts::has_keys(&data) { (parts::data(&data)) }
+                                @else { p.muted { "The case has no data." } }
+                            }
                         }
                     }
                 }
@@ -138,7 +143,10 @@ impl Scene<'_> {
                 div {
                     dt { "Workflow" }
                     @if let Some(picture) = &self.picture {
-                        dd { a href=(links::version(&case.workflow_id, case.version)) { (picture.definition.name) } " " span.tag { "v" (case.version) } }
+                        dd {
+                            a href=(links::version(&case.workflow_id, case.version)) { (picture.definition.name) }
+                            " " span.tag { "v" (case.version) }
+                        }
                     } @else { dd { (case.workflow_id) } }
                 }
                 div { dt { "Started" } dd { (parts::time(case.create_time)) } }

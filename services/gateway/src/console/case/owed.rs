@@ -36,7 +36,9 @@ impl Scene<'_> {
         html! {
             @match outcome.status() {
                 pb::CaseStatus::Cancelled => { "The case was cancelled, and all that it owed was withdrawn." }
-                pb::CaseStatus::Failed => { "The case failed at " strong { (node) } " with " span.tag { (outcome.error_code) } }
+                pb::CaseStatus::Failed => {
+                    "The case failed at " strong { (node) } " with " span.tag { (outcome.error_code) }
+                }
                 _ => {
                     "The case ended at " strong { (node) }
                     @if let Some(name) = &outcome.outcome { " with the outcome " span.tag { (name) } }
@@ -58,7 +60,9 @@ impl Scene<'_> {
                     p.titled {
                         strong title=(owed.id) { (self.name_of(&owed.node_id)) }
                         @if !owed.entity_id.is_empty() { span.tag { (owed.entity_id) } }
-                        @for notice in self.view.notices.iter().filter(|notice| notice.obligation_id == owed.id) { (badge(notice)) }
+                        @for notice in self.view.notices.iter().filter(|notice| notice.obligation_id == owed.id) {
+                            (badge(notice))
+                        }
                     }
                     p.muted { @if let Some(kind) = &owed.kind { (debtor(kind)) } }
                     @if let Some(Kind::Incident(incident)) = &owed.kind {
@@ -76,12 +80,17 @@ impl Scene<'_> {
 
 /// Who or what an obligation waits for.
 fn debtor(kind: &Kind) -> Markup {
-    let when = |words: &str, time| html! { @if let Some(time) = time { " · " (words) " " (parts::time(Some(time))) } };
+    let when = |words: &str, time| {
+        html! {
+            @if let Some(time) = time { " · " (words) "\u{a0}" (parts::time(Some(time))) }
+        }
+    };
     html! {
         @match kind {
             Kind::Task(task) => { (parts::audience(task.assignment.as_ref())) (when("due", task.due_time)) }
             Kind::Job(job) => {
-                "A worker for " span.tag { (job.r#type) } " · attempt " (job.attempt) (when("next try", job.retry_time))
+                "A worker for " span.tag { (job.r#type) } " · attempt " (job.attempt)
+                (when("next try", job.retry_time))
             }
             Kind::Event(event) => { "An event " span.tag { (event.r#type) } (when("times out", event.timeout_time)) }
             Kind::Timer(timer) => { "A timer" (when("ends", timer.due_time)) }

@@ -37,7 +37,9 @@ impl Scene<'_> {
         let is_shown = entry.revision == self.case.revision;
         html! {
             li.ahead[entry.revision > self.case.revision] aria-current=[is_shown.then_some("step")] {
-                a.revision href=(self.link(entry.revision)) aria-label={ "Revision " (entry.revision) } { (entry.revision) }
+                a.revision href=(self.link(entry.revision)) aria-label={ "Revision " (entry.revision) } {
+                    (entry.revision)
+                }
                 div {
                     p {
                         @if !entry.subject.is_empty() { strong { (entry.subject) } " " }

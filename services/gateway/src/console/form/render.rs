@@ -22,17 +22,24 @@ impl Form {
                 (parts::banner("bad", trouble.heading(), html! {
                     @if errors.is_empty() { (trouble.sentence()) }
                     @else { "Nothing was saved. Correct what is marked and send it again." }
-                    ul { @for error in errors.iter().filter(|error| !has_field(error)) { li { (capitalised(&error.to_string())) } } }
+                    ul {
+                        @for error in errors.iter().filter(|error| !has_field(error)) {
+                            li { (capitalised(&error.to_string())) }
+                        }
+                    }
                 }))
             }
             @for (at, field) in self.fields.iter().enumerate() {
-                @let text = attempt.map_or_else(|| field.first_text(), |attempt| attempt.posted.text(&field.control()).into());
+                @let typed = attempt.map(|attempt| attempt.posted.text(&field.control()).to_owned());
+                @let text = typed.unwrap_or_else(|| field.first_text());
                 (field.render(&format!("{scope}-{at}"), &text, &about(&field.name)))
             }
             @if self.takes_other_keys {
                 details.field open[!other.is_empty() || self.fields.is_empty()] {
                     summary { @if self.fields.is_empty() { "Data" } @else { "Other data" } ", as a JSON object" }
-                    textarea.mono name=(OTHER) rows="3" placeholder="{}" spellcheck="false" aria-label="Other data" { (other) }
+                    textarea.mono name=(OTHER) rows="3" placeholder="{}" spellcheck="false" aria-label="Other data" {
+                        (other)
+                    }
                 }
             }
         }
@@ -57,7 +64,8 @@ impl Field {
                             aria-invalid=[invalid] aria-describedby=(notes);
                     }
                     Kind::Select => {
-                        select id=(id) name=(name) aria-invalid=[invalid] aria-required=[required] aria-describedby=(notes) {
+                        select id=(id) name=(name) aria-invalid=[invalid] aria-required=[required]
+                            aria-describedby=(notes) {
                             option value="" { "Choose…" }
                             @for option in self.options() {
                                 @let value = plain(&option["value"]);
@@ -67,18 +75,21 @@ impl Field {
                     }
                     // A browser drops the first newline of a textarea.
                     _ if is_long => {
-                        textarea.mono[self.kind == Kind::Json] id=(id) name=(name) rows=(text.lines().count().clamp(3, 16))
+                        textarea.mono[self.kind == Kind::Json] id=(id) name=(name)
+                            rows=(text.lines().count().clamp(3, 16))
                             aria-invalid=[invalid] aria-required=[required] aria-describedby=(notes) { "\n" (text) }
                     }
                     // A number control would round large integers and throw away what it can't read.
                     _ => {
-                        input.number[self.kind == Kind::Number] id=(id) name=(name) type="text" value=(text) autocomplete="off"
-                            aria-invalid=[invalid] aria-required=[required] aria-describedby=(notes);
+                        input.number[self.kind == Kind::Number] id=(id) name=(name) type="text" value=(text)
+                            autocomplete="off" aria-invalid=[invalid] aria-required=[required] aria-describedby=(notes);
                     }
                 }
                 .notes id=(notes) {
                     @for error in errors {
-                        p.error { @if error.loc.len() > 1 { (error.loc[1..].join(".")) ": " } (capitalised(&error.msg)) }
+                        p.error {
+                            @if error.loc.len() > 1 { (error.loc[1..].join(".")) ": " } (capitalised(&error.msg))
+                        }
                     }
                     @if let Some(description) = self.property["description"].as_str() { p.hint { (description) } }
                 }

@@ -85,7 +85,9 @@ impl Review {
                             span class={ "tile " (remark.tone) } { (Icon::Alert) }
                             div {
                                 p.titled {
-                                    @if let Some(node) = remark.node_id.as_ref().and_then(|id| definition.node(id)) { strong { (node.name) } }
+                                    @if let Some(node) = remark.node_id.as_ref().and_then(|id| definition.node(id)) {
+                                        strong { (node.name) }
+                                    }
                                     (parts::badge(remark.tone, remark.code))
                                 }
                                 p { (remark.message) }
@@ -94,15 +96,21 @@ impl Review {
                         }
                     }
                     @if self.remarks.is_empty() && self.exploration.is_some() {
-                        li { span.tile.good { (Icon::Check) } div { strong { "Nothing found" } p.muted { "Neither validation nor exploration has a remark." } } }
+                        li {
+                            span.tile.good { (Icon::Check) }
+                            div { strong { "Nothing found" } p.muted { "No problems or findings." } }
+                        }
                     }
                 }
                 footer.hint {
                     @match self.exploration.as_deref() {
                         None => "Exploring the states that a case can reach…",
-                        Some(Exploration { states, cut_off: None, .. }) => { "Explored " (counted(*states, "state")) "." }
+                        Some(Exploration { states, cut_off: None, .. }) => {
+                            "Explored " (counted(*states, "state")) "."
+                        }
                         Some(Exploration { states, cut_off: Some(bound), .. }) => {
-                            "Exploration was cut short after " (counted(*states, "state")) " (" (bound) "), so there may be more."
+                            "Exploration was cut short after " (counted(*states, "state"))
+                            " (" (bound) "), so there may be more."
                         }
                     }
                 }

@@ -54,13 +54,19 @@ async fn list_page(visitor: &Visitor, asked: &Asked) -> Result<Page, Trouble> {
         header.top { div { h1 { "Workflows" } p.muted { "The version of each that new cases use." } } }
         section.card {
             @if found.workflows.is_empty() {
-                (parts::empty(Icon::Workflows, "No workflows yet", html! { p { "Publish one with " code { "casework publish FILE" } "." } }))
+                (parts::empty(Icon::Workflows, "No workflows yet", html! {
+                    p { "Publish one with " code { "casework publish FILE" } "." }
+                }))
             } @else {
                 table.rows {
                     thead { tr { th { "Workflow" } th { "Version" } th { "Published" } th { "By" } } }
                     tbody { @for workflow in &found.workflows {
                         tr {
-                            td.lead { a.whole href=(links::workflow(&workflow.workflow_id)) { (workflow.name) } small { (workflow.workflow_id) } }
+                            td.lead {
+                                a.whole href=(links::workflow(&workflow.workflow_id)) { (workflow.name) } small {
+                                    (workflow.workflow_id)
+                                }
+                            }
                             td { span.tag { "v" (workflow.version) } }
                             td.muted data-label="Published" { (parts::time(workflow.publish_time)) }
                             td.muted data-label="By" { (workflow.published_by) }
@@ -90,6 +96,7 @@ async fn page(visitor: &Visitor, id: &str, asked: &Asked) -> Result<Page, Troubl
         marks.node(node).badges.push(Badge { text: count.to_string(), tone: "info", meaning, link });
     }
     review.mark(&mut marks);
+    let older = |page: &str| links::with(&links::workflow(id), &[("version", &version), ("page", page)]);
     let content = html! {
         header.top {
             div {
@@ -99,11 +106,13 @@ async fn page(visitor: &Visitor, id: &str, asked: &Asked) -> Result<Page, Troubl
             }
             .actions {
                 @if visitor.reads_cases() { a.button href=(links::with("/cases", &[("workflow", id)])) { "See cases" } }
-                @if visitor.holds_any(&["starter"]) { a.button.primary href={ (links::workflow(id)) "/start" } { "Start a case" } }
+                @if visitor.holds_any(&["starter"]) {
+                    a.button.primary href={ (links::workflow(id)) "/start" } { "Start a case" }
+                }
             }
         }
         .columns.narrow {
-            (parts::graph_card(picture.draw(&marks), &[("info", "Cases waiting"), ("warn", "Findings")]))
+            (parts::graph_card(picture.draw(&marks), &[("info", "Cases waiting"), ("warn", "Warning"), ("bad", "Error")]))
             .stack {
                 (review.card(&picture.definition))
                 section.card {
@@ -112,15 +121,19 @@ async fn page(visitor: &Visitor, id: &str, asked: &Asked) -> Result<Page, Troubl
                         li { a href=(links::version(id, other.version)) aria-current=[(other.version == shown.version).then_some("page")] {
                             strong { "Version " (other.version) }
                             @if other.current { (parts::badge("good", "Current")) }
-                            small { (other.published_by) " · " (parts::time(other.publish_time)) " · " span.mono title=(other.digest) { (other.digest.get(..8).unwrap_or_default()) } }
+                            small { (other.published_by) " · " (parts::time(other.publish_time)) " · " (digest(other)) }
                         } }
                     } }
                 }
-                (parts::pager(&asked.page, &versions.next_page_token, |page| links::with(&links::workflow(id), &[("version", &version), ("page", page)])))
+                (parts::pager(&asked.page, &versions.next_page_token, older))
             }
         }
     };
     Ok(Page::new(shown.name, content))
+}
+
+fn digest(version: &pb::WorkflowVersion) -> Markup {
+    html! { span.mono title=(version.digest) { (version.digest.get(..8).unwrap_or_default()) } }
 }
 
 fn currency(version: &pb::WorkflowVersion) -> Markup {
