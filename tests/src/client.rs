@@ -93,6 +93,10 @@ impl Client {
         self.with_header(pb::ACT_AS_HEADER, &encode_act_as(subject, groups))
     }
 
+    pub(crate) fn channel(&self) -> InterceptedService<Connection, Headers> {
+        InterceptedService::new(self.connection.clone(), self.headers.clone())
+    }
+
     stubs! {
         workflows: workflow_service_client::WorkflowServiceClient,
         cases: case_service_client::CaseServiceClient,

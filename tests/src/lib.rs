@@ -5,7 +5,10 @@
 
 mod client;
 mod cluster;
+mod collector;
 mod database;
+mod dynamic;
+mod gate;
 pub mod graph;
 mod process;
 
@@ -13,7 +16,10 @@ use std::time::{Duration, Instant};
 
 pub use self::client::{Client, Refused, json_in, json_out, seconds};
 pub use self::cluster::{Cluster, Setup, Shape};
+pub use self::collector::{Collector, Span};
 pub use self::database::Database;
+pub use self::dynamic::rpcs;
+pub use self::gate::Gate;
 pub use self::process::Process;
 
 /// Tries until there is a value. The limit only ends a test that has failed, and no test asserts how long it took.
