@@ -176,3 +176,18 @@ async fn any_program_is_a_worker() {
     assert_eq!(client.outcome(&id).await, "end");
     assert_eq!(client.context(&id).await, json!({"said": "$(not a shell); `x`"}));
 }
+
+#[tokio::test]
+async fn a_lease_keeps_to_its_limit_after_the_store_has_measured_an_empty_queue() {
+    let (cluster, client) = started().await;
+    let items = json!({"items": "context.items", "key": "item", "into": "done"});
+    let (definition, input) = (
+        line("w", &[action("a", json!({"x-casework": {"forEach": items}}))]),
+        json!({"items": Vec::from_iter(0..300)}),
+    );
+    client.cancel(&client.run(&definition, input.clone()).await).await.unwrap();
+    cluster.database.execute("ANALYZE obligations").await;
+    client.start("w", input).await;
+    assert_eq!(client.lease("a", 2, 0.0, 600.0).await.len(), 2);
+    assert_eq!(cluster.database.count("obligations WHERE lease IS NOT NULL").await, 2);
+}

@@ -1,14 +1,23 @@
 //! The product from outside: real processes, a real store, and the clients that users have.
 
+mod assignment;
 mod cases;
 mod durability;
 mod erasure;
 mod events;
 mod feed;
+mod hooks;
+mod identity;
 mod jobs;
 mod migration;
+mod permissions;
+mod proposals;
 mod search;
+mod shutdown;
+mod surfaces;
 mod tasks;
+mod tracing;
+mod tutorial;
 
 use casework_tests::{Client, Cluster, Setup};
 

@@ -22,7 +22,7 @@ use tonic::metadata::{Ascii, MetadataValue};
 /// The longest that a hook's settings may let it take.
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Calls that one hook may have in flight. More are refused as `overloaded`, so a stuck hook holds a bounded share.
+/// Calls that one hook may have in flight. More fail at once, so a stuck hook holds a bounded share.
 const MAX_IN_FLIGHT: usize = 256;
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -129,7 +129,8 @@ impl Hook {
     }
 
     async fn ask(&self, call: &CheckCommandRequest, span: &Span) -> Result<Vec<FieldError>, Failure> {
-        let _slot = self.slots.try_acquire().map_err(|_| Failure::OVERLOADED)?;
+        let failed = |trouble| Failure::Unavailable(format!("the check hook '{}' failed: {trouble}", self.entry.name));
+        let _slot = self.slots.try_acquire().map_err(|_| failed(format!("it has {MAX_IN_FLIGHT} calls in flight")))?;
         let span = span.child("casework.v1.CheckHookService/CheckCommand", SpanKind::Client);
         span.set("casework.hook", || self.entry.name.clone());
         let mut request = span.request(call.clone());
@@ -148,7 +149,7 @@ impl Hook {
             Ok(Err(status)) => format!("its call ended with the status {:?}", status.code()),
             Err(_) => format!("it did not reply within {:?}", self.timeout),
         };
-        let failure = Failure::Unavailable(format!("the check hook '{}' failed: {trouble}", self.entry.name));
+        let failure = failed(trouble);
         span.fail(&failure);
         Err(failure)
     }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::auth::Authenticator;
-use crate::events::EventWriter;
+use crate::events::Events;
 use crate::jobs::Dispatch;
 use crate::load::Loader;
 use crate::pipeline::{Committer, Lanes};
@@ -30,7 +30,7 @@ pub struct Engine {
     pub loader: Loader,
     pub lanes: Arc<Lanes>,
     pub committer: Committer,
-    pub events: EventWriter,
+    pub events: Events,
     pub dispatch: Arc<Dispatch>,
     pub signals: Arc<Signals>,
     pub alarm: Arc<Alarm>,
@@ -65,7 +65,7 @@ impl Engine {
             ),
             loader,
             lanes: Arc::default(),
-            events: EventWriter::new(&store),
+            events: Events::new(&store),
             dispatch,
             signals,
             alarm,

@@ -16,7 +16,7 @@ use quick_cache::sync::Cache;
 
 use crate::case::Case;
 use crate::engine::{Engine, coalesced};
-use crate::store::{CaseRow, Entry, Store};
+use crate::store::{CaseRow, Entry, FirstRequest, Store};
 
 /// On an exclusive store, a case that is here is exactly what the store holds: it is taken out before a commit, and
 /// put in only by whoever has its turn. On a shared store it may be old, so it is only a guess that the revision guard
@@ -31,7 +31,7 @@ pub struct Loader {
     definitions: DefinitionCache<(Arc<str>, Arc<str>, u32)>,
     rows: Batcher<CaseRef, Option<CaseRow>>,
     current_versions: Batcher<(Arc<str>, Arc<str>), Option<u32>>,
-    requests: Batcher<(Arc<str>, String), Option<(String, i64, String)>>,
+    requests: Batcher<(Arc<str>, String), Option<FirstRequest>>,
 }
 
 impl Weighter<CaseRef, Arc<Case>> for ByMemory {

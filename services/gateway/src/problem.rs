@@ -12,8 +12,6 @@ use http::{HeaderValue, StatusCode};
 use serde_json::Value;
 use tonic::Status;
 
-pub const MEDIA_TYPE: &str = "application/problem+json";
-
 #[derive(Debug)]
 pub struct Problem {
     status: StatusCode,
@@ -58,7 +56,7 @@ impl From<Refusal> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response = (self.status, [(CONTENT_TYPE, MEDIA_TYPE)], self.json.to_string()).into_response();
+        let mut response = (self.status, [(CONTENT_TYPE, refusal::PROBLEM_MEDIA_TYPE)], self.json.to_string()).into_response();
         let seconds = self.json["retryAfterMs"].as_u64().map_or(1, |pause| pause.div_ceil(1000));
         response.headers_mut().extend(match self.status {
             StatusCode::UNAUTHORIZED => {

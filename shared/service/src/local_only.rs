@@ -6,15 +6,22 @@ use std::net::IpAddr;
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::header::{HOST, ORIGIN};
+use casework_core::refusal::Refusal;
+use casework_wire::refusal;
+use http::header::{CONTENT_TYPE, HOST, ORIGIN};
 use http::{StatusCode, Uri};
 
 pub async fn guard(request: Request, next: Next) -> Response {
-    if is_foreign(&request) {
-        let why = "With no authentication, Casework answers only requests whose Host and Origin are this machine.\n";
-        return (StatusCode::FORBIDDEN, why).into_response();
+    if !is_foreign(&request) {
+        return next.run(request).await;
     }
-    next.run(request).await
+    let why = "with no authentication, Casework answers only requests whose Host and Origin are this machine";
+    let status = refusal::to_status(&Refusal::Forbidden(why.into()));
+    if request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/grpc") {
+        return status.into_http();
+    }
+    let problem = refusal::problem(&status).1.to_string();
+    (StatusCode::FORBIDDEN, [(CONTENT_TYPE, refusal::PROBLEM_MEDIA_TYPE)], problem).into_response()
 }
 
 fn is_foreign(request: &Request) -> bool {

@@ -12,6 +12,9 @@ use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
 
 use crate::server::Exposure;
 use crate::settings::PeerSettings;
@@ -20,8 +23,8 @@ use crate::{Failure, client};
 /// How often host names are looked up again.
 const REFRESH: Duration = Duration::from_secs(5);
 
-/// How long a replica that has failed is passed over, while there are others.
-const REST: Duration = Duration::from_secs(3);
+/// How often a replica that has failed is asked for its health, and how long it has to answer.
+const PROBE: Duration = Duration::from_secs(1);
 
 const ATTEMPTS: usize = 3;
 
@@ -64,6 +67,12 @@ impl Replicas {
                 replicas.refresh(&endpoints, &settings).await;
             }
         });
+        let probing = Arc::downgrade(&replicas);
+        tokio::spawn(async move {
+            while let Some(replicas) = Weak::upgrade(&probing) {
+                tokio::join!(replicas.probe_failed(), tokio::time::sleep(PROBE));
+            }
+        });
         Ok(replicas)
     }
 
@@ -96,10 +105,26 @@ impl Replicas {
         Err(Failure::Unavailable(format!("the {} is unavailable: {trouble}", self.service)))
     }
 
-    /// Any replica that has not failed lately, or else the one that failed longest ago.
+    /// A replica that has failed is passed over until it says that it is well, so no caller's time goes on finding out.
+    async fn probe_failed(&self) {
+        let probe = async |address: SocketAddr, channel: Channel| {
+            let mut health = HealthClient::new(channel);
+            let reply = tokio::time::timeout(PROBE, health.check(HealthCheckRequest::default())).await;
+            if matches!(reply, Ok(Ok(reply)) if reply.get_ref().status() == ServingStatus::Serving) {
+                self.known.lock().entry(address).and_modify(|replica| replica.failed_at = None);
+            }
+        };
+        let probes: Vec<_> = (self.known.lock().iter())
+            .filter(|(_, replica)| replica.failed_at.is_some())
+            .map(|(address, replica)| probe(*address, replica.channel.clone()))
+            .collect();
+        futures::future::join_all(probes).await;
+    }
+
+    /// Any replica that is well, or else the one that failed longest ago.
     fn pick(&self) -> Option<(SocketAddr, Channel)> {
         let known = self.known.lock();
-        let rank = |replica: &Replica| (replica.failed_at.filter(|at| at.elapsed() < REST), fastrand::u32(..));
+        let rank = |replica: &Replica| (replica.failed_at, fastrand::u32(..));
         known
             .iter()
             .min_by_key(|(_, replica)| rank(replica))

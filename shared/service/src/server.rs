@@ -1,6 +1,6 @@
 //! Serves gRPC and HTTP on one port, with health, reflection and an orderly shutdown.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -47,13 +47,14 @@ pub struct Server {
 impl Server {
     pub fn bind(settings: &ListenSettings, default_port: u16, exposure: Exposure) -> anyhow::Result<Self> {
         let listen = settings.listen.clone().unwrap_or_else(|| format!("127.0.0.1:{default_port}"));
-        let listener = bind(&listen, "--listen")?;
-        let address = listener.local_addr()?;
+        let addresses = resolve(&listen, "--listen")?;
         if let Exposure::Open { remedy } = exposure
-            && !address.ip().is_loopback()
+            && !addresses.iter().all(|address| address.ip().is_loopback())
         {
             bail!("refusing to listen on {listen} with no authentication. {remedy}, or listen on 127.0.0.1");
         }
+        let listener = bind(&addresses, "--listen")?;
+        let address = listener.local_addr()?;
         Ok(Self { listener, address, settings: settings.clone(), exposure, stopping: CancellationToken::new() })
     }
 
@@ -86,7 +87,7 @@ impl Server {
         let scrape = Router::new().route("/metrics", get(async || metrics::prometheus_text()));
 
         if let Some(listen) = &self.settings.admin_listen {
-            let admin = axum_server::from_tcp(bind(listen, "--admin-listen")?)?;
+            let admin = axum_server::from_tcp(bind(&resolve(listen, "--admin-listen")?, "--admin-listen")?)?;
             tokio::spawn(admin.serve(probes.clone().merge(scrape.clone()).into_make_service()));
         }
         let mut app = app.merge(probes).merge(reflection(services)?);
@@ -147,9 +148,14 @@ async fn serve(
     Ok(())
 }
 
-fn bind(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
-    let listener = TcpListener::bind(address)
-        .with_context(|| format!("cannot listen on {address}; choose another address with {flag}"))?;
+fn resolve(address: &str, flag: &str) -> anyhow::Result<Vec<SocketAddr>> {
+    Ok(address.to_socket_addrs().with_context(|| format!("cannot listen on {address}; give {flag} a HOST:PORT"))?.collect())
+}
+
+fn bind(addresses: &[SocketAddr], flag: &str) -> anyhow::Result<TcpListener> {
+    let named = || addresses.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
+    let listener = TcpListener::bind(addresses)
+        .with_context(|| format!("cannot listen on {}; choose another address with {flag}", named()))?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }

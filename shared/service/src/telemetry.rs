@@ -22,7 +22,9 @@ impl Telemetry {
     /// Logs go to standard error: as text on a terminal, and otherwise as JSON lines.
     pub fn start(service: &'static str) -> anyhow::Result<Self> {
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,casework=info".into());
-        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        // A line that can't be written, as on a full disk, is dropped. Complaining of it on the same stream would panic.
+        let logs =
+            tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
         if std::io::stderr().is_terminal() {
             logs.with_target(false).init()
         } else {

@@ -11,6 +11,8 @@ use tonic_types::{ErrorDetails, FieldViolation, StatusExt};
 
 use crate::Malformed;
 
+pub const PROBLEM_MEDIA_TYPE: &str = "application/problem+json";
+
 const DOMAIN: &str = "casework";
 
 /// gRPC libraries drop a reply whose trailers pass 8 KiB, and the details travel there in base64, beside the message.

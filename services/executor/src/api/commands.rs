@@ -117,7 +117,7 @@ pub async fn migrate(call: Call, request: pb::MigrateCaseRequest) -> Result<pb::
         let [old, new] = [before, &outcome.case]
             .map(|case| case.state.owed.iter().map(|owed| owed.id().to_string()).collect::<BTreeSet<_>>());
         [kept, added, withdrawn] = [&old & &new, &new - &old, &old - &new].map(Vec::from_iter);
-        previous_view = call.view(before, &Sight::Whole).await?;
+        previous_view = call.view(before, &Sight::Whole).await.unwrap_or(None);
     }
     reply!(call, outcome, MigrateCaseResponse { previous_view, kept, added, withdrawn })
 }

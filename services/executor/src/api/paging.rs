@@ -27,7 +27,7 @@ pub fn place<Place: DeserializeOwned>(field: &str, token: &str) -> Result<Option
         .filter(|text| !text.contains("\\u0000"));
     let place = text.and_then(|text| serde_json::from_str(&text).ok());
     if place.is_none() && !token.is_empty() {
-        Err(Refusal::field(field, "invalid", "Not one that this list gave"))
+        Err(Refusal::field(field, "invalid", "Not one that this call gave"))
     } else {
         Ok(place)
     }

@@ -89,6 +89,9 @@ pub async fn list(call: Call, request: pb::ListWorkflowsRequest) -> Result<pb::L
         (id, version) = (last.workflow.clone(), last.version);
         rows.extend(read.into_iter().filter(|row| may_read(actor, &row.workflow)));
     }
+    if let Some(only) = only.filter(|_| rows.is_empty() && request.page_token.is_empty()) {
+        return Err(no_workflow(&only).into());
+    }
     let next_page_token = paging::cut(&mut rows, size, |row| (row.workflow.clone(), row.version));
     Ok(pb::ListWorkflowsResponse { workflows: rows.into_iter().map(version_to_wire).collect(), next_page_token })
 }

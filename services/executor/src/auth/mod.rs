@@ -1,6 +1,7 @@
 //! Step 1 of the write path: who is calling. `policy` then says what they may do, and `sight` what they may see.
 
 mod actor;
+mod exclusion;
 mod oidc;
 pub mod policy;
 mod sight;
@@ -127,8 +128,7 @@ impl Authenticator {
     }
 
     fn reader(&self, token: &str) -> Result<Arc<Actor>, Failure> {
-        let mut validation = Validation::default();
-        validation.leeway = 0;
+        let validation = Validation { leeway: 0, ..Validation::default() };
         let decoded = jsonwebtoken::decode::<Actor>(token, &self.read_tokens.1, &validation);
         Ok(Arc::new(decoded.map_err(|_| unauthenticated("the read token has expired or is not valid"))?.claims))
     }

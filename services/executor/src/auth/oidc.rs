@@ -1,6 +1,6 @@
 //! OIDC access tokens, checked against each issuer's published keys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -66,6 +66,8 @@ struct Keys {
 
 impl Issuers {
     pub fn new(settings: Vec<IssuerSettings>) -> anyhow::Result<Self> {
+        let names: BTreeSet<_> = settings.iter().map(|settings| &settings.issuer).collect();
+        ensure!(names.len() == settings.len(), "an issuer is listed twice, and only its first entry would count");
         let issuer = |settings: IssuerSettings| {
             ensure!(!settings.audience.is_empty(), "the issuer {} needs an `audience`", settings.issuer);
             ensure!(

@@ -5,7 +5,7 @@ use casework_core::case::{Change, Command, Resolution, Response, Serial};
 use casework_core::refusal::{Reason, Refusal};
 use casework_core::view::Assignment;
 
-use super::{Actor, Role, Sight};
+use super::{Actor, Role, Sight, exclusion};
 use crate::case::Case;
 
 /// The one answer for a case that is missing and for one that is hidden.
@@ -34,10 +34,26 @@ pub fn may_answer(actor: &Actor, case: &Case, to: &Assignment) -> bool {
     !actor.is_agent() && stands_for(actor, case, to).is_ok()
 }
 
-/// Whether the command overrules what a person answered, for which an operator must give a reason.
+/// Whether the command overrules what a person answered or who is barred, for which an operator must give a reason.
 pub fn needs_reason(actor: &Actor, case: &Case, command: &Command) -> bool {
-    matches!(command, Command::Patch { data } if data.keys().any(|key| case.definition.is_answer_key(key)))
-        && !actor.holds_some(Role::Admin)
+    !actor.holds_some(Role::Admin) && overrules(case, command)
+}
+
+fn overrules(case: &Case, command: &Command) -> bool {
+    let keys = patched_keys(case, command);
+    keys.iter().any(|key| case.definition.is_answer_key(key)) || exclusion::depends_on(&case.definition, &keys)
+}
+
+/// The keys that a patch writes. Outputs that an operator supplies and the node doesn't declare are a patch too.
+fn patched_keys<'a>(case: &Case, command: &'a Command) -> Vec<&'a str> {
+    match command {
+        Command::Patch { data } => data.keys().map(String::as_str).collect(),
+        Command::Resolve { incident, resolution: Resolution::Supply(outputs) } => {
+            let form = case.state.incident(incident).and_then(|(owed, _)| case.definition.node(&owed.node)?.config.form());
+            outputs.keys().map(String::as_str).filter(|key| form.is_none_or(|form| form.field(key).is_none())).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn permit(actor: &Actor, case: &Case, command: &Command) -> Result<(), Refusal> {
@@ -45,6 +61,8 @@ fn permit(actor: &Actor, case: &Case, command: &Command) -> Result<(), Refusal> 
     let on_task = |task: &Serial, test: &dyn Fn(&Assignment) -> Result<(), Refusal>| {
         assignment(case, *task).map_or(Ok(()), |to| test(&to))
     };
+    // Nobody lifts a bar on themselves by rewriting what it was worked out from.
+    let keeps_own_bar = || require_included(actor, &exclusion::barred_through(case, &patched_keys(case, command)));
     match command {
         Command::Start { .. } => require(Role::Starter),
         Command::Answer { task, .. } | Command::Claim { task } => {
@@ -56,14 +74,14 @@ fn permit(actor: &Actor, case: &Case, command: &Command) -> Result<(), Refusal> 
             Some(_) => require(Role::Operator),
             None => stands_for(actor, case, to).or_else(|_| require(Role::Operator)),
         }),
-        Command::Patch { data } if data.keys().any(|key| case.definition.is_answer_key(key)) => require(Role::Operator),
+        Command::Patch { .. } if overrules(case, command) => require(Role::Operator).and_then(|()| keeps_own_bar()),
         Command::Patch { .. } => require(Role::Editor),
         Command::Assign { .. } | Command::Cancel | Command::Migrate { .. } => require(Role::Operator),
         Command::Resolve { incident, resolution } => {
             require(Role::Operator)?;
+            keeps_own_bar()?;
             // Supplying a task's outputs is answering it.
-            let task =
-                case.state.incident(incident).and_then(|(owed, _)| case.definition.excluded_from(&case.state, owed));
+            let task = case.state.incident(incident).and_then(|(owed, _)| exclusion::barred_from_stopped(case, owed));
             match (resolution, task) {
                 (Resolution::Supply(_), Some(excluded)) => {
                     require_person(actor).and(require_included(actor, &excluded))
@@ -84,6 +102,7 @@ fn permit(actor: &Actor, case: &Case, command: &Command) -> Result<(), Refusal> 
             let Some(proposal) = case.state.proposal(*proposal) else { return Ok(()) };
             let is_author = actor.subjects().any(|subject| subject == proposal.author);
             match response {
+                _ if !actor.reaches(&case.identity.workflow) => Err(no_case()),
                 Response::Withdraw if *actor.subject == proposal.author => Ok(()),
                 Response::Withdraw => require(Role::Operator),
                 Response::Accept { .. } if is_author => {

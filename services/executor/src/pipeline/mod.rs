@@ -119,8 +119,8 @@ async fn step<T, Work>(name: &'static str, parent: &Span, work: impl FnOnce(Span
 where
     Work: Future<Output = Result<T, Failure>>,
 {
-    let began = Instant::now();
-    let result = work(parent.child(name, SpanKind::Internal)).await;
+    let (began, span) = (Instant::now(), parent.child(name, SpanKind::Internal));
+    let result = work(span.clone()).await;
     metrics::step(name, began.elapsed());
     result
 }

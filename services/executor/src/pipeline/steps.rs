@@ -106,7 +106,7 @@ impl<'a> Attempt<'a> {
         let wrapped = case.state.wrapped_by(command).filter(|_| command.kind() == CommandKind::RespondToProposal);
         if options.reason.trim().is_empty() && policy::needs_reason(actor, case, wrapped.as_ref().unwrap_or(command)) {
             return Err(
-                Refusal::field("reason", "missing", "Give a reason for changing what a task's answer writes").into()
+                Refusal::field("reason", "missing", "Give a reason for changing an answer or an exclusion").into()
             );
         }
         Ok(Some(view))
@@ -166,6 +166,7 @@ impl<'a> Attempt<'a> {
             }
             Command::Patch { data } => json_of(data),
             Command::Assign { to, .. } => json_of(to),
+            Command::Migrate { version, nodes } => json_of(&serde_json::json!({"version": version, "nodes": nodes})),
             _ => json_of(&Object::new()),
         };
         let view = match draft.before.as_ref().zip(view) {

@@ -15,7 +15,7 @@ use sqlx::{ConnectOptions, Executor};
 
 use super::migrations::Migrator;
 use super::sql::sql;
-use super::{Clock, Store, begin};
+use super::{Clock, Store, begin, silence};
 
 /// Every statement here goes from a few known keys to their rows. The planner can't see how few rows a batch has, and
 /// while a table is young it would choose a scan and keep that plan as the table grows, so it is left no such choice.
@@ -134,10 +134,13 @@ async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Resul
     // A pool reports only that it timed out, so one plain connection finds the cause of a wrong URL.
     let probe = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await.context("it does not answer")??;
     sqlx::Connection::close(probe).await?;
+    // One more connection, outside the pool, listens for notifications.
     let pool = PgPoolOptions::new()
-        .max_connections(connections)
+        .max_connections(connections - 1)
         .acquire_timeout(ACQUIRE_TIMEOUT)
         .test_before_acquire(false)
+        .before_acquire(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
+        .after_release(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
         .after_connect(|connection, _| Box::pin(async { connection.execute(POSTGRES_SESSION).await.map(drop) }));
     Ok(SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_with(options).await?))
 }

@@ -1,6 +1,6 @@
 //! Stored events, and the two lookups by which events and subscriptions find each other.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use casework_core::digest;
@@ -13,6 +13,19 @@ use crate::case::Identity;
 static INSERT_EVENTS: Batch = Batch::new(
     "tenant, key, id, event_type, received_at BIGINT, wake_at BIGINT, trace, body",
     "INSERT INTO events SELECT * FROM {rows} AS new WHERE true ON CONFLICT DO NOTHING RETURNING tenant, key",
+);
+/// An event is filed after every event that its topic has, even one that was received later and committed first.
+static APPEND_TO_TOPICS: Batch = Batch::new(
+    "tenant, event_key, topic, received_at BIGINT",
+    "INSERT INTO event_topics SELECT tenant, event_key, topic, coalesce((
+        SELECT max(received_at) + 1 FROM event_topics AS old
+        WHERE old.tenant = new.tenant AND old.topic = new.topic AND old.received_at >= new.received_at), received_at)
+     FROM {rows} AS new",
+);
+/// The topics share a few locks, since PostgreSQL has room for only some thousands.
+static LOCK_TOPICS: Batch = Batch::new(
+    "slot INTEGER",
+    "SELECT count(pg_advisory_xact_lock(hashtext(current_schema() || ' topics'), slot)) FROM {rows} AS slots",
 );
 static INSERT_TOPICS: Batch = Batch::new(
     "tenant, event_key, topic, received_at BIGINT",
@@ -78,6 +91,11 @@ impl Store {
         batch.sort_by_key(|event| (&event.row.tenant, &event.row.key));
 
         let transaction = begin(&self.writer).await?;
+        if !self.is_exclusive() {
+            let slots: BTreeSet<_> =
+                batch.iter().flat_map(|event| &event.topics).map(|topic| [digest::number(topic) % 64]).collect();
+            LOCK_TOPICS.over(slots).run(&transaction).await?;
+        }
         let rows = batch.iter().map(|event| &event.row);
         let rows = rows.map(|row| {
             (&row.tenant, &row.key, &row.id, &row.event_type, row.received_at, row.wake_at, &row.trace, &row.body)
@@ -85,7 +103,7 @@ impl Store {
         let inserted: Vec<(String, String)> = INSERT_EVENTS.over(rows).tuples(&transaction).await?;
         let inserted: HashSet<_> = inserted.iter().map(|(tenant, key)| (tenant, key)).collect();
         let is_new = |event: &NewEvent| inserted.contains(&(&event.row.tenant, &event.row.key));
-        INSERT_TOPICS
+        APPEND_TO_TOPICS
             .over(batch.iter().filter(|event| is_new(event)).flat_map(|event| event.topic_rows()))
             .run(&transaction)
             .await?;
@@ -127,7 +145,8 @@ impl Store {
         limit: u32,
     ) -> Result<Vec<EventRow>> {
         let select = sql(
-            "SELECT events.* FROM event_topics AS filed CROSS JOIN events
+            "SELECT events.tenant, key, id, event_type, filed.received_at, wake_at, trace, body
+             FROM event_topics AS filed CROSS JOIN events
              WHERE filed.tenant = $1 AND (filed.received_at, filed.event_key) > ($2, $3) AND events.tenant = $1 AND events.key = filed.event_key
                AND NOT EXISTS (SELECT 1 FROM deliveries AS taken
                    WHERE taken.tenant = $1 AND taken.case_key = $4 AND taken.receiver = $5 AND taken.event_key = filed.event_key)",
@@ -139,8 +158,9 @@ impl Store {
 
     /// Takes up the events whose delivery was cut off, and keeps others from them until a time.
     pub async fn claim_marked_events(&self, until: i64, limit: u32) -> Result<Vec<EventRow>> {
-        let claim = "UPDATE events SET wake_at = $2 WHERE (tenant, key) IN (
-                        SELECT tenant, key FROM events WHERE wake_at <= $1 ORDER BY wake_at LIMIT $3 {skip locked}) RETURNING *";
+        let claim = "WITH chosen AS MATERIALIZED (
+                        SELECT tenant, key FROM events WHERE wake_at <= $1 ORDER BY wake_at LIMIT $3 {skip locked})
+                     UPDATE events SET wake_at = $2 WHERE (tenant, key) IN (SELECT * FROM chosen) RETURNING *";
         sql(claim).bind(self.clock.micros()).bind(until).bind(i64::from(limit)).rows(&self.writer).await
     }
 

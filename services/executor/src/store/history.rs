@@ -27,6 +27,9 @@ static REQUESTS: Batch = Batch::new(
        AND cases.tenant = history.tenant AND cases.key = history.case_key",
 );
 
+/// The case id, the revision and the entry that a request made.
+pub type FirstRequest = (String, i64, String);
+
 /// One revision of a case.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -113,8 +116,8 @@ impl Store {
         pages.try_flatten()
     }
 
-    /// For each tenant and request digest, the case id and the entry that it made, if it was seen before.
-    pub async fn requests(&self, wanted: &[(Arc<str>, String)]) -> Result<Vec<Option<(String, i64, String)>>> {
+    /// For each tenant and request digest, what it made, if it was seen before.
+    pub async fn requests(&self, wanted: &[(Arc<str>, String)]) -> Result<Vec<Option<FirstRequest>>> {
         let rows: Vec<(String, String, String, i64, String)> = REQUESTS.over(wanted).tuples(&self.reader).await?;
         let found: HashMap<_, _> = rows
             .iter()

@@ -12,6 +12,7 @@ mod obligations;
 mod purge;
 mod queues;
 mod search;
+mod silence;
 mod sql;
 mod workflows;
 
@@ -25,7 +26,7 @@ pub use self::clock::{Clock, micros, time};
 pub use self::commit::{Committed, Lease, Write, WrittenEntry};
 pub use self::connect::Location;
 pub use self::events::{EventRow, NewEvent};
-pub use self::history::{Entry, FeedCursor};
+pub use self::history::{Entry, FeedCursor, FirstRequest};
 pub use self::obligations::{Kind, Row, RowChanges, Topic};
 pub use self::purge::PurgeRow;
 pub use self::queues::{Due, InboxCursor, LeasedRow};

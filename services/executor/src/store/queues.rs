@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::sql::{Batch, Result, sql};
 use super::{Lease, Store};
 
-/// A job can be leased once its `place` has passed, and a lease moves `place` to its own end.
+/// A job can be leased once its `place` has passed, and a lease moves `place` to its own end. Without
+/// `MATERIALIZED`, PostgreSQL may choose the rows again for each one that it updates, and so pass the limit.
 const LEASE: &str = "
-    UPDATE obligations SET lease = $4, leases = leases + 1, place = $5, wake_at = coalesce(wake_at, $3 + timeout)
-    WHERE (tenant, case_key, serial, kind, topic) IN (
+    WITH chosen AS MATERIALIZED (
         SELECT tenant, case_key, serial, kind, topic FROM obligations
         WHERE tenant = $1 AND kind = 'job' AND topic = $2 AND place <= $3
           AND NOT EXISTS (SELECT 1 FROM holds WHERE holds.tenant = $1 AND job_type = $2)
         ORDER BY place LIMIT $6 {skip locked})
+    UPDATE obligations SET lease = $4, leases = leases + 1, place = $5, wake_at = coalesce(wake_at, $3 + timeout)
+    WHERE (tenant, case_key, serial, kind, topic) IN (SELECT * FROM chosen)
     RETURNING case_id, case_key, serial, stamp, leases, wake_at, trace";
 
 static RENEW: Batch = Batch::new(
@@ -37,8 +39,9 @@ static GIVE_BACK: Batch = Batch::new(
 
 /// Taking a row up moves its `wake_at` on, so that another replica leaves it alone and a crash only delays it.
 const CLAIM_DUE: &str = "
-    UPDATE obligations SET wake_at = $2 WHERE (tenant, case_key, serial, kind, topic) IN (
+    WITH chosen AS MATERIALIZED (
         SELECT tenant, case_key, serial, kind, topic FROM obligations WHERE wake_at <= $1 ORDER BY wake_at LIMIT $3 {skip locked})
+    UPDATE obligations SET wake_at = $2 WHERE (tenant, case_key, serial, kind, topic) IN (SELECT * FROM chosen)
     RETURNING tenant, case_key, case_id, serial, kind, topic, stamp, wake_at, trace";
 
 static CLEAR_MARKS: Batch = Batch::new(

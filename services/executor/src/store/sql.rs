@@ -133,7 +133,10 @@ impl Sql {
 }
 
 pub async fn in_time<T>(work: impl Future<Output = std::result::Result<T, DbErr>>) -> Result<T> {
-    let late = |_| DbErr::Custom(format!("no reply within {DEADLINE:?}"));
+    let late = |_| {
+        super::silence::note();
+        DbErr::Custom(format!("no reply within {DEADLINE:?}"))
+    };
     Ok(tokio::time::timeout(DEADLINE, work).await.map_err(late)??)
 }
 

@@ -2,6 +2,7 @@
 
 use casework_proto::ACT_AS_HEADER;
 use casework_wire::json::{DESCRIPTORS, own_message};
+use casework_wire::refusal::PROBLEM_MEDIA_TYPE;
 use prost_reflect::{FieldDescriptor, ServiceDescriptor};
 use serde_json::{Value, json};
 
@@ -9,7 +10,7 @@ use super::query::FILTER;
 use super::request::{IDEMPOTENCY_KEY, LAST_EVENT_ID};
 use super::routes::{ROUTES, Route};
 use crate::schema::{self, Components, comment};
-use crate::{SERVICES, problem};
+use crate::SERVICES;
 
 pub fn document(public_url: Option<&str>) -> Value {
     let (mut paths, mut components) = (json!({}), Components::default());
@@ -136,7 +137,7 @@ fn responses(route: &Route, reply: Value) -> Value {
         ("4XX", "A refusal. Nothing was written."),
         ("5XX", "An error. The outcome of a command may be unknown: send it again with the same request id."),
     ] {
-        let content = json!({ problem::MEDIA_TYPE: { "schema": { "$ref": "#/components/schemas/ProblemDetails" } } });
+        let content = json!({ PROBLEM_MEDIA_TYPE: { "schema": { "$ref": "#/components/schemas/ProblemDetails" } } });
         responses[statuses] = json!({ "description": about, "content": content });
     }
     responses

@@ -44,13 +44,11 @@ impl Run<'_> {
             (self.definition.is_answer_key(key) || self.definition.is_assignment_key(key))
                 && declared.is_none_or(|form| form.field(key).is_none())
         };
-        let keys: Vec<String> = sent.keys().filter(|key| protected(key)).cloned().collect();
+        let differs = |key: &String| sent.get(key) != self.state.context.get(key);
+        let keys: Vec<String> = sent.keys().filter(|key| protected(key) && differs(key)).cloned().collect();
         let mut kept = sent.clone();
-        if keys.is_empty() {
-            return (kept, None);
-        }
         kept.retain(|key, _| !protected(key));
-        (kept, Some(Event::DataIgnored { keys }))
+        (kept, (!keys.is_empty()).then_some(Event::DataIgnored { keys }))
     }
 
     /// What the schemas of other nodes' declarations have against values that land on their keys.

@@ -3,16 +3,17 @@
 //! An event and a subscription are each committed with a mark. After its commit each looks for the other, and only then
 //! is its mark cleared, so whichever commits second finds the first, and the scheduler resumes a look that a crash cut off.
 
+mod lookback;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use casework_core::case::{CaseRef, Fact, Serial};
+use casework_core::case::{CaseRef, Serial};
 use casework_core::definition::{NodeConfig, ReceiveConfig, WorkflowDefinition};
 use casework_core::json::{self, Object};
-use casework_core::refusal::{Reason, Refusal};
+use casework_core::refusal::Refusal;
 use casework_core::subscription::Selector;
-use casework_core::view::ObligationKind;
 use casework_service::Failure;
 use casework_service::batch::Batcher;
 use casework_service::trace::Span;
@@ -20,18 +21,17 @@ use futures::future::join_all;
 
 use crate::case::Case;
 use crate::engine::{Engine, coalesced};
-use crate::pipeline::{Report, Source};
 use crate::scheduler::CLAIM;
-use crate::store::{Due, EventRow, NewEvent, Store, Topic, micros};
+use crate::store::{Due, EventRow, NewEvent, Store, Topic};
 
 /// How many subscriptions an event is offered to at a time. A sender waits for the first such page only.
 const SUBSCRIBERS_PER_PAGE: u32 = 64;
-const EVENTS_PER_PAGE: u32 = 8;
 
-pub struct EventWriter {
+pub struct Events {
     inserts: Batcher<Arc<NewEvent>, bool>,
     event_marks: Batcher<(String, String), ()>,
     pub subscription_marks: Batcher<Due, ()>,
+    bookmarks: lookback::Bookmarks,
 }
 
 pub struct Arrival {
@@ -53,9 +53,10 @@ struct Offer {
     span: Span,
 }
 
-impl EventWriter {
+impl Events {
     pub fn new(store: &Arc<Store>) -> Self {
         Self {
+            bookmarks: lookback::Bookmarks::new(4096),
             inserts: coalesced("event", store, |store, events| async move { store.insert_events(&events).await }),
             event_marks: coalesced("mark", store, |store, keys| async move {
                 store.clear_event_marks(&keys).await.map(|()| vec![(); keys.len()])
@@ -141,56 +142,6 @@ impl Engine {
         let (body, span) = (body_of(&row), Span::remote(&row.trace));
         if let Ok(topics) = self.topics(&row.tenant, &row.event_type, &body).await {
             self.finish_offer(Offer::new(row, body, &topics, span)).await;
-        }
-    }
-
-    /// Gives a waiting node the oldest stored event that it matches and has not taken, and says whether there was one.
-    pub async fn take_stored_event(
-        self: &Arc<Self>,
-        case: &Case,
-        serial: Serial,
-        span: &Span,
-    ) -> Result<bool, Failure> {
-        let view = self.view(case, case.updated_at, span).await?;
-        let (Some(ObligationKind::Event { subscription, .. }), Some(config)) =
-            (view.obligation(serial).map(|owed| &owed.kind), receiver(case, serial))
-        else {
-            return Ok(false);
-        };
-        let topic =
-            Topic::of_key(&subscription.event_type, &subscription.selector, &subscription.key).unwrap_or_default();
-        let mut found = Vec::new();
-        for topics in Topic::matching(&topic) {
-            let mut after = (micros(subscription.since), String::new());
-            loop {
-                let page = self
-                    .store
-                    .untaken(&case.identity, &subscription.receiver, &topics, (after.0, &after.1), EVENTS_PER_PAGE)
-                    .await?;
-                let next = page
-                    .last()
-                    .filter(|_| page.len() == EVENTS_PER_PAGE as usize)
-                    .map(|last| (last.received_at, last.key.clone()));
-                let matched = page
-                    .into_iter()
-                    .map(|row| (body_of(&row), row))
-                    .find(|(body, _)| config.matches(&case.state, body));
-                match (matched, next) {
-                    (None, Some(next)) => after = next,
-                    (matched, _) => break found.extend(matched),
-                }
-            }
-        }
-        let Some((body, row)) = found.into_iter().min_by_key(|(_, row)| row.received_at) else { return Ok(false) };
-        let fact = Fact::EventArrived { receiver: serial, id: row.id.into(), event: Arc::new(body) };
-        let source = Source::Event { receiver: subscription.receiver.clone(), key: row.key };
-        match self.apply(Report { case: case.name().clone(), fact, source, span: span.clone() }).await {
-            // The case has moved on. Whatever it waits for now has a mark of its own.
-            Ok(_)
-            | Err(Failure::Refused(Refusal::InvalidState { reason: Reason::Closed | Reason::NotOffered, .. })) => {
-                Ok(true)
-            }
-            Err(failure) => Err(failure),
         }
     }
 
