@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+
 from support import CHART, Http, Object, Reply, bare_environment, certificate, free_address, run, started
 
 PLURALS = {"Ingress": "ingresses", "NetworkPolicy": "networkpolicies"}

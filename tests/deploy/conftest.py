@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
 from apiserver import Kubernetes, kubernetes
 from release import Release, running
 from support import HERE

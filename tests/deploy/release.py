@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import grpc
+
 from support import SERVICES, Http, Object, Process, casework, certificate, free_address, run, started
 
 SERVING, NOT_SERVING = b"\x08\x01", b"\x08\x02"

@@ -18,6 +18,6 @@ cd "$(dirname "$0")"
 [[ -d .venv ]] || python3 -m venv .venv
 PATH=$PWD/.venv/bin:$PATH
 pip install --quiet --disable-pip-version-check --requirement requirements.txt
-ruff check --quiet --line-length 120 --select E,F,I,B,UP,ANN .
+ruff check --quiet
 mypy --strict --no-error-summary .
 exec pytest --quiet --tb=short -p no:cacheprovider "${@:2}"

@@ -5,6 +5,7 @@ import json
 
 import pytest
 import yaml
+
 from apiserver import Kubernetes
 from release import Release
 from support import CHART, SERVICES, Failed, Object

@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+
 import settings
 from support import DEPLOY, SERVICES, Failed, Object, bare_environment, casework, run
 

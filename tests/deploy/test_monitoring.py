@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from urllib.parse import urlencode
 
 import pytest
-import traffic
 import yaml
+
+import traffic
 from release import Release
 from support import CHART, HERE, Http, Object, eventually, free_address, run, started
 
