@@ -42,7 +42,9 @@ class Failed(Exception):
 
 
 def run(*command: str | Path, env: Mapping[str, str] | None = None) -> str:
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=90, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        command, check=False, env=env, capture_output=True, text=True, timeout=90, stdin=subprocess.DEVNULL
+    )
     if done.returncode:
         raise Failed(f"{Path(command[0]).name} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout

@@ -24,7 +24,7 @@ def services(folder: Path) -> dict[str, Object]:
 
 
 def test_it_has_no_default_secrets(folder: Path) -> None:
-    with pytest.raises(Failed, match="run ./init.sh first"):
+    with pytest.raises(Failed, match=r"run \./init\.sh first"):
         services(folder)
 
 
