@@ -70,9 +70,11 @@ impl Driver {
             Status::Job { attempts, .. } => {
                 Input::Fact(Fact::JobCompleted { job: owed.serial, attempt: attempts.begun, output })
             }
-            Status::Event { .. } => {
-                Input::Fact(Fact::EventArrived { receiver: owed.serial, id: "event".into(), event: output.into() })
-            }
+            Status::Event { .. } => Input::Fact(Fact::EventArrived {
+                receiver: owed.serial,
+                name: Default::default(),
+                event: output.into(),
+            }),
             Status::Timer { due_at } => {
                 self.command(Command::Patch { data: output })?;
                 self.now = self.now.max(*due_at);

@@ -63,7 +63,7 @@ fn settle(definition: &WorkflowDefinition, obligation: &Obligation, fails: bool)
         }
         ObligationKind::Event { subscription, .. } => {
             let event = Object::from_iter([("type".into(), subscription.event_type.as_str().into())]);
-            Input::Fact(Fact::EventArrived { receiver: serial, id: "event".into(), event: event.into() })
+            Input::Fact(Fact::EventArrived { receiver: serial, name: Default::default(), event: event.into() })
         }
         ObligationKind::Incident { .. } => {
             let resolution = if fails { Resolution::Retry } else { Resolution::Supply(values) };

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { after, test } from "node:test";
 import { open, press, sees } from "./support/browser.js";
 import { startCasework } from "./support/server.js";
@@ -46,11 +47,14 @@ test("stepping back through revisions shows the case as it was", async (t) => {
   const page = await open(t, `${casework.url}/cases/past`);
   assert.deepEqual(await takenEdges(page), ["to-review", "to-rejected"]);
 
+  const previous = page.getByRole("link", { name: "Previous revision" });
+  const place = await previous.boundingBox();
   await page.keyboard.press("[");
   await node(page, "review", "active").waitFor();
   assert.deepEqual(await takenEdges(page), ["to-review"]);
   assert.match(await page.locator("#data").innerText(), /teal/);
-  await page.getByRole("link", { name: "Previous revision" }).click();
+  assert.equal((await previous.boundingBox()).y, place.y, "the button stays under the pointer");
+  await previous.click();
   await sees(page, "as it was at revision 1");
   assert.doesNotMatch(await page.locator("#data").innerText(), /teal/);
   await page.getByRole("link", { name: "Revision 3" }).click();
@@ -67,6 +71,30 @@ test("an open page follows its case, and keeps what is being typed", async (t) =
   await sees(page.locator("#timeline"), "admin answered Review");
   await node(page, "rejected", "finished").waitFor();
   assert.equal(await page.getByLabel("Reason").inputValue(), "Half writ");
+});
+
+test("an open page says so when it loses the server", async (t) => {
+  const fleeting = await startCasework();
+  await fleeting.startRefund("cut-off");
+  const page = await open(t, `${fleeting.url}/cases/cut-off`);
+  await page.getByText("Live", { exact: true }).waitFor().finally(fleeting.stop);
+  await sees(page, "Reconnecting…");
+});
+
+test("an address that can't be read gets a page that says so", async (t) => {
+  const page = await open(t, `${casework.url}/cases/any?revision=last`);
+  await sees(page, "Part of this address can't be read");
+});
+
+test("the timeline names the item of each task that a forEach opens", async (t) => {
+  const definition = await readFile(new URL("../../examples/workflows/access-review.json", import.meta.url));
+  await casework.api("/workflows", JSON.parse(definition));
+  await casework.api("/cases", { workflowId: "access-review", caseId: "items", input: { system: "billing" } });
+  const { jobs } = await casework.api("/jobs/lease", { type: "directory.accounts", wait: "5s" });
+  const accounts = ["ana", "ben"].map((user) => ({ user, role: "analyst", manager: "cy" }));
+  await casework.api("/jobs/complete", { token: jobs[0].token, output: { accounts } });
+  const page = await open(t, `${casework.url}/cases/items`);
+  await sees(page.locator("#timeline"), "Task opened: Certify an account (ben)");
 });
 
 test("an incident is retried, and then resolved with its outputs", async (t) => {

@@ -63,12 +63,12 @@ fn grant_workflow(exclude: &str) -> Value {
     let amount = json!([{"name": "granted", "type": "number", "required": true}]);
     let due = json!({"at": "context.due", "escalateTo": ["board"]});
     let nodes = [
-        action("score", json!({})),
+        action("score", json!({"outputs": [{"name": "currency"}]})),
         task("approve", json!({"outputs": amount, "x-casework": {"candidateGroups": "['staff']"}})),
         action("advise", json!({})),
         node("both", "wait", json!({"duration": "PT0S"})),
         task("sign", json!({"x-casework": {"candidateGroups": "['staff']", "exclude": exclude, "due": due}})),
-        action("pay", json!({"inputs": {"amount": "context.granted"}})),
+        action("pay", json!({"inputs": {"amount": "context.granted", "currency": "context.currency"}})),
     ];
     let edges = [
         ("start", "score"),
@@ -83,13 +83,13 @@ fn grant_workflow(exclude: &str) -> Value {
     workflow("grant", nodes, &edges.map(|(source, target)| (source, target, "")))
 }
 
-/// Takes a case up to the countersignature. Each worker tries to change the amount and the applicant.
+/// Takes a case up to the countersignature. Each worker tries to change the amount, its currency and the applicant.
 async fn approved_by(approver: &Client, admin: &Client, exclude: &str) -> String {
     let id = admin.run(&grant_workflow(exclude), json!({"applicant": "app", "due": "2999-01-01T00:00:00Z"})).await;
-    let stray = json!({"granted": 9999, "applicant": "nobody", "completedBy": {"approve": "nobody"}});
-    admin.work("score", stray.clone()).await;
+    let stray = |currency| json!({"granted": 9999, "currency": currency, "applicant": "nobody", "completedBy": {"approve": "nobody"}});
+    admin.work("score", stray("EUR")).await;
     approver.answer(&approver.task(&id, "approve").await, json!({"granted": 70})).await.unwrap();
-    admin.work("advise", stray).await;
+    admin.work("advise", stray("JPY")).await;
     id
 }
 
@@ -131,14 +131,15 @@ async fn the_first_approver_never_gives_the_second_approval_and_what_was_approve
     all_are_refused().await;
 
     bob.answer(&bob.task(&id, "sign").await, json!({})).await.unwrap();
-    assert_eq!(json_out(&admin.job("pay").await.inputs), json!({"amount": 70}));
+    assert_eq!(json_out(&admin.job("pay").await.inputs), json!({"amount": 70, "currency": "EUR"}));
 }
 
 #[tokio::test]
 async fn whoever_accepts_a_proposal_is_the_approver_that_is_barred() {
     let secured = Secured::start(setup(), &["ann +staff", "bot agent"]).await;
     let [admin, ann, bot] = secured.clients(["admin", "ann", "bot"]);
-    let second = task("second", json!({"x-casework": {"candidateGroups": "['staff']", "exclude": "completedBy['first']"}}));
+    let second =
+        task("second", json!({"x-casework": {"candidateGroups": "['staff']", "exclude": "completedBy['first']"}}));
     let id = admin.run(&line("w", &[task_for("first", "staff"), second]), json!({})).await;
     let first = ann.task(&id, "first").await;
     let proposed = bot.call("ProposeAnswer", json!({"taskId": first.id, "etag": first.etag})).await.unwrap();
@@ -155,12 +156,14 @@ async fn only_an_operator_who_is_not_barred_changes_an_answer_or_an_exclusion_an
     let patch = |data: &Value| json!({"caseId": id, "data": data, "reason": "a correction"});
     let accept = async |client: &Client, data: Value, edits: &Value| {
         let proposed = bot.call("ProposePatch", json!({"caseId": id, "data": data})).await.unwrap();
-        client.call("AcceptProposal", json!({"proposalId": proposed["proposalId"], "edits": edits, "reason": "so"})).await
+        client
+            .call("AcceptProposal", json!({"proposalId": proposed["proposalId"], "edits": edits, "reason": "so"}))
+            .await
     };
     let (amount, exclusion) = (json!({"granted": 1}), json!({"applicant": "someone else"}));
     assert_eq!(applicant.call("PatchCase", patch(&exclusion)).await.why(), "forbidden");
     assert_eq!(accept(&applicant, exclusion.clone(), &json!({})).await.why(), "forbidden");
-    for data in [amount, exclusion] {
+    for data in [amount, exclusion, json!({"currency": "JPY"})] {
         assert_eq!(editor.call("PatchCase", patch(&data)).await.why(), "forbidden");
         assert_eq!(accept(&editor, json!({"note": 1}), &data).await.why(), "forbidden");
         assert_eq!(operator.patch(&id, data.clone()).await.refusal().errors[0].loc, ["reason"]);

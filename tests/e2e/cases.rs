@@ -1,7 +1,7 @@
 //! Starting, reading, watching and steering cases.
 
 use casework_proto as pb;
-use casework_tests::graph::{action, line, parallel, task, workflow};
+use casework_tests::graph::{action, line, parallel, receive, task, wait, workflow};
 use casework_tests::{Refused, json_in, json_out, seconds};
 use serde_json::{Value, json};
 
@@ -178,8 +178,14 @@ async fn input_past_a_limit_is_refused_by_name_and_a_result_that_breaks_one_rais
 #[tokio::test]
 async fn verify_finds_each_kind_of_row_that_was_changed_by_hand() {
     let (cluster, client) = started().await;
-    client.publish(&line("w", &[task("t", json!({}))])).await;
+    let nodes = [task("t", json!({})), action("a", json!({})), wait("pause", "P1D"), receive("e", json!({}))];
+    client.publish(&parallel("w", &nodes)).await;
     for change in [
+        "UPDATE cases SET format = 2 WHERE key = ?",
+        "DELETE FROM labels WHERE case_key = ?",
+        "DELETE FROM deliveries WHERE case_key = ?",
+        "UPDATE obligations SET wake_at = wake_at * 2 WHERE kind = 'timer' AND case_key = ?",
+        "UPDATE obligations SET place = place * 2 WHERE kind = 'job' AND case_key = ?",
         "UPDATE cases SET state = replace(state, '100', '999') WHERE key = ?",
         "UPDATE cases SET state = 'nonsense' WHERE key = ?",
         "UPDATE cases SET phase = 'end' WHERE key = ?",
@@ -188,9 +194,12 @@ async fn verify_finds_each_kind_of_row_that_was_changed_by_hand() {
         "DELETE FROM history WHERE revision = 1 AND case_key = ?",
         "DELETE FROM obligations WHERE topic = 'reviewers' AND case_key = ?",
         "UPDATE obligations SET topic = 'group:all' WHERE topic = 'reviewers' AND case_key = ?",
+        "UPDATE versions SET definition = replace(definition, 'P1D', 'P2D')",
     ] {
-        let id = client.start("w", json!({"amount": 100})).await;
-        client.patch(&id, json!({"note": "checked"})).await.unwrap();
+        let start = json!({"workflowId": "w", "labels": {"l": "v"}, "input": {"amount": 100, "key": change}});
+        let id = client.call("StartCase", start).await.unwrap()["caseId"].as_str().unwrap().to_owned();
+        client.send(json!({"type": "e", "key": change})).await.unwrap();
+        client.until_owed(&id, &["t#1", "a#1", "pause#1"]).await;
         assert_eq!(client.differences(&id).await, [""; 0]);
         assert!(
             cluster.database.execute(&change.replace('?', &format!("(SELECT key FROM cases WHERE id = '{id}')"))).await

@@ -94,3 +94,20 @@ async fn a_schema_or_a_state_from_a_newer_build_is_refused() {
     cluster.database.execute("INSERT INTO casework_migrations VALUES ('9999_from_the_future', 0)").await;
     assert!(cluster.executors[0].try_restart().await.unwrap_err().contains("newer than this build"));
 }
+
+#[tokio::test]
+async fn a_replica_does_not_take_a_revision_number_that_was_given_out_again_for_the_one_that_it_remembers() {
+    let mut cluster = setup().start().await;
+    let client = cluster.client();
+    let id = client.run(&line("w", &[task("t", json!({}))]), json!({"x": "lost"})).await;
+    // As after a restore and another write, the store has something else at the same revision.
+    cluster
+        .database
+        .execute("UPDATE cases SET state = replace(state, 'lost', 'kept'), updated_at = updated_at + 1")
+        .await;
+    if !cluster.database.is_postgres() {
+        cluster.crash_and_restart().await;
+    }
+    cluster.client().patch(&id, json!({"y": 1})).await.unwrap();
+    assert_eq!(cluster.client().context(&id).await, json!({"x": "kept", "y": 1}));
+}

@@ -116,3 +116,16 @@ async fn retention_erases_closed_cases_and_keeps_an_event_that_an_open_case_coul
     eventually("the rest to go", async || (left().await == (vec![], vec![])).then_some(())).await;
     assert_eq!(cluster.database.count("purges WHERE subject = 'casework'").await, 2);
 }
+
+#[tokio::test]
+async fn what_is_purged_is_not_left_in_the_sqlite_file() {
+    let mut cluster = casework_tests::Setup { postgres: None, ..setup() }.start().await;
+    let client = cluster.client();
+    let id = client.run(&line("w", &[task("t", json!({}))]), json!({"name": "a customer ".repeat(2000)})).await;
+    client.cancel(&id).await.unwrap();
+    purge(&client, &id).await.unwrap();
+    assert!(cluster.executors[0].stop().await.success());
+    let file = std::fs::read(cluster.folder().join("casework.db")).unwrap();
+    let file = String::from_utf8_lossy(&file);
+    assert!(file.contains("asked to be forgotten") && !file.contains("a customer"));
+}

@@ -134,3 +134,23 @@ async fn an_unmapped_event_cannot_overwrite_what_a_person_answered() {
     assert_eq!(client.context(&id).await, json!({"key": "k", "decision": "no", "type": "e", "ref": 1}));
     assert!(client.history(&id).await[2].events.iter().any(|event| event.r#type == "data_ignored"));
 }
+
+#[tokio::test]
+async fn outputs_supplied_for_an_event_that_cannot_be_taken_use_it_up() {
+    let cluster = crate::setup().with("CASEWORK_MAX_DATA_BYTES", 1000).start().await;
+    let client = cluster.client();
+    let mappings =
+        json!([{"contextKey": "sum", "expression": "event.n + 1"}, {"contextKey": "note", "expression": "event.note"}]);
+    let edges = [("start", "e", ""), ("e", "end", "context.sum == 3"), ("e", "e", "default")];
+    let definition = workflow("w", [receive("e", json!({"outputs": mappings}))], &edges);
+    let id = client.run(&definition, json!({"key": 1, "padding": "x".repeat(500)})).await;
+    for (n, note) in [(json!("12,50"), 0), (json!(1), 600), (json!(2), 0)] {
+        client.send(json!({"type": "e", "key": 1, "n": n, "note": "x".repeat(note)})).await.unwrap();
+    }
+    for incident in ["e#1/incident-1", "e#2/incident-2"] {
+        client.until_owed(&id, &[incident]).await;
+        assert_eq!(client.differences(&id).await, [""; 0]);
+        client.resolve(&id, casework_proto::Resolution::Supply, Some(json!({"sum": 0}))).await.unwrap();
+    }
+    assert_eq!(client.outcome(&id).await, "end");
+}

@@ -63,3 +63,14 @@ async fn a_filtered_feed_tells_a_backend_of_each_task_that_opens() {
         .collect();
     assert_eq!(events, [("task_opened".to_owned(), client.task(&id, "t").await.id)]);
 }
+
+#[tokio::test]
+async fn a_cursor_from_past_the_end_of_the_store_is_refused() {
+    let ((_older, client), (newer, ahead)) = (started().await, started().await);
+    ahead.run(&line("w", &[task("t", json!({}))]), json!({})).await;
+    newer.database.execute("INSERT INTO horizons VALUES ('default', 4000000000000000000, 0, 0)").await;
+    let mut feed = ahead.cases().stream_changes(pb::StreamChangesRequest::default()).await.unwrap().into_inner();
+    let request =
+        pb::StreamChangesRequest { cursor: feed.message().await.unwrap().unwrap().cursor, ..Default::default() };
+    assert_eq!(client.cases().stream_changes(request).await.why(), "cursor_expired");
+}

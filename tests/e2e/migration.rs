@@ -98,3 +98,26 @@ async fn a_corrected_key_finds_the_event_that_came_before_it_was_published() {
     migrate(&client, request(&id, 2, &[])).await.unwrap();
     assert_eq!(client.outcome(&id).await, "end");
 }
+
+#[tokio::test]
+async fn a_move_that_would_lose_results_or_strand_a_task_is_refused() {
+    let (_cluster, client) = started().await;
+    let version = |first: &str, into: &str| {
+        let each = json!({"items": "[1, 2]", "key": "item", "into": into});
+        let second = json!({"x-casework": {"forEach": each, "exclude": format!("completedBy['{first}']")}});
+        line("w", &[task(first, json!({})), task("second", second)])
+    };
+    let id = client.run(&version("first", "results"), json!({})).await;
+    client.answer(&client.task(&id, "first").await, json!({})).await.unwrap();
+    let renamed = client.publish(&version("review", "results")).await;
+    let collecting_elsewhere = client.publish(&version("first", "verdicts")).await;
+    for (version, nodes, cause) in [
+        (renamed, &[][..], "nobody could answer"),
+        (renamed, &[("frist", "review")], "'frist'"),
+        (collecting_elsewhere, &[], "'results'"),
+    ] {
+        let refusal = migrate(&client, request(&id, version, nodes)).await.refusal();
+        assert!(refusal.reason == "unmappable" && refusal.message.contains(cause), "{refusal:?}");
+    }
+    migrate(&client, request(&id, renamed, &[("first", "review")])).await.unwrap();
+}

@@ -94,7 +94,8 @@ async fn a_declined_or_withdrawn_proposal_is_gone_and_its_task_stays() {
 #[tokio::test]
 async fn neither_its_author_nor_an_agent_accepts_a_proposal() {
     let desk @ Desk { admin, agent, ann, bob, .. } = &Desk::new().await;
-    let (hers, admins) = (desk.propose(ann, json!({"amount": 5})).await.unwrap(), desk.propose_patch(admin, json!({"n": 1})).await);
+    let (hers, admins) =
+        (desk.propose(ann, json!({"amount": 5})).await.unwrap(), desk.propose_patch(admin, json!({"n": 1})).await);
     let her_patch = desk.propose_patch(ann, json!({"n": 2})).await;
     for (client, proposal) in [
         (ann, &hers),

@@ -145,3 +145,26 @@ async fn a_held_job_type_queues_its_jobs_even_for_a_worker_that_was_waiting() {
     hold(true).await;
     assert_eq!(waiting.await.unwrap().case_id, id);
 }
+
+#[tokio::test]
+async fn a_bulk_cancel_needs_a_filter_and_spares_a_case_that_has_stopped_matching() {
+    let (cluster, client) = started().await;
+    client.publish(&line("w", &[task("t", json!({})), action("pay", json!({}))])).await;
+    let mut ids = Vec::new();
+    for _ in 0..5 {
+        ids.push(client.start("w", json!({})).await);
+    }
+    for filter in [json!({}), json!({"workflowId": ""}), json!({"errorCode": "job_faild"})] {
+        let refused = client.call("BulkUpdateCases", json!({"action": "cancel", "filter": filter})).await;
+        assert_eq!(refused.why(), "validation_failed");
+    }
+    // The newest case goes first, and shows that the page has been read.
+    let answer_the_oldest = async {
+        client.until_owed(&ids[4], &[]).await;
+        client.answer(&client.task(&ids[0], "t").await, json!({})).await.unwrap();
+    };
+    let cancel = json!({"action": "cancel", "filter": {"owner": "person"}, "maxPerSecond": 1});
+    tokio::join!(client.call("BulkUpdateCases", cancel), answer_the_oldest).0.unwrap();
+    assert_eq!(client.owed(&ids[0]).await, ["pay#1"]);
+    assert_eq!(cluster.database.count("cases WHERE status = 'cancelled'").await, 4);
+}

@@ -21,12 +21,15 @@ async fn errors(secured: &Secured, surface: Surface, task: &casework_proto::Task
     let (url, key) = (secured.cluster.gateway_url(), &secured.keys["ann"]);
     let answer = json!({"taskId": task.id, "etag": task.etag, "values": values});
     let post = async |path: &str, body: &Value| {
-        let request = reqwest::Client::builder().no_proxy().build().unwrap().post(format!("{url}{path}")).bearer_auth(key);
+        let request =
+            reqwest::Client::builder().no_proxy().build().unwrap().post(format!("{url}{path}")).bearer_auth(key);
         let reply = request.header("accept", "application/json, text/event-stream").json(body).send().await.unwrap();
         (reply.status().as_u16(), reply.json::<Value>().await.unwrap())
     };
     let mut problem = match surface {
-        Surface::Grpc => casework_wire::json::to_json(&Client::new(url).with_token(key).call("AnswerTask", answer).await.refusal()),
+        Surface::Grpc => {
+            casework_wire::json::to_json(&Client::new(url).with_token(key).call("AnswerTask", answer).await.refusal())
+        }
         Surface::Rest => {
             let (status, problem) = post(&format!("/v1/tasks/{}/answer", task.id), &answer).await;
             assert_eq!(status, 422);
@@ -34,7 +37,8 @@ async fn errors(secured: &Secured, surface: Surface, task: &casework_proto::Task
         }
         Surface::Mcp => {
             let params = json!({"name": "answer_task", "arguments": answer});
-            let (_, mut reply) = post("/mcp", &json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})).await;
+            let (_, mut reply) =
+                post("/mcp", &json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})).await;
             assert_eq!(reply["result"]["isError"], true);
             reply["result"]["structuredContent"].take()
         }
@@ -54,7 +58,8 @@ fn located(errors: &Value) -> Value {
 #[tokio::test]
 async fn the_same_bad_answer_gets_the_same_field_errors_over_grpc_rest_mcp_and_the_command_line() {
     let mut hook = Hook::start().await;
-    let secured = Secured::start(Setup { hooks: Some(hook.entry("commands = ['answer']")), ..setup() }, &["ann reviewer"]).await;
+    let secured =
+        Secured::start(Setup { hooks: Some(hook.entry("commands = ['answer']")), ..setup() }, &["ann reviewer"]).await;
     let lines = json!({"schema": {"items": {"properties": {"net.€": {"minimum": 0}}}}});
     let outputs = json!([
         {"name": "who", "required": true},
@@ -94,13 +99,15 @@ async fn rules_judge_a_start_and_each_item_and_one_that_cannot_be_evaluated_refu
     let more = json!({"forEach": each, "rules": rule("values.t + 0 <= item.most", "t")});
     let mut definition = line("w", &[task("t", json!({"x-casework": more}))]);
     let inputs = json!([{"name": "from", "type": "number"}, {"name": "to", "type": "number"}]);
-    definition["nodes"][0]["config"] = json!({"inputs": inputs, "x-casework": {"rules": rule("values.from < values.to", "to")}});
+    definition["nodes"][0]["config"] =
+        json!({"inputs": inputs, "x-casework": {"rules": rule("values.from < values.to", "to")}});
     client.publish(&definition).await;
     let why = |refusal: casework_proto::Refusal| located(&casework_wire::json::to_json(&refusal)["errors"]);
 
     let backwards = json!({"workflowId": "w", "input": {"from": 2, "to": 1}});
     assert_eq!(why(client.call("StartCase", backwards).await.refusal()), json!([[["to"], "rule"]]));
-    let id = client.start("w", json!({"from": 1, "to": 2, "items": [{"id": "a", "most": 1}, {"id": "b", "most": 9}]})).await;
+    let id =
+        client.start("w", json!({"from": 1, "to": 2, "items": [{"id": "a", "most": 1}, {"id": "b", "most": 9}]})).await;
     let open = client.inbox(&id).await;
     assert_eq!(why(client.answer(&open[0], json!({"t": "5"})).await.refusal()), json!([[["t"], "rule"]]));
     assert_eq!(why(client.answer(&open[1], json!({"t": "five"})).await.refusal()), json!([[["t"], "rule_failed"]]));

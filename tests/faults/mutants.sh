@@ -52,7 +52,7 @@ must_break() {
     echo "== caught by $rule: $mutant"
 }
 
-edit $store/commit.rs ' AND cases.revision = new.loaded' ''
+edit $store/commit.rs 'AND (cases.revision, cases.updated_at) = (new.loaded, new.loaded_at)' ''
 # The key of `history` would refuse a second entry for a revision, and so stand in for the guard.
 edit $store/schema.sql 'PRIMARY KEY (tenant, case_key, revision)' 'PRIMARY KEY (tenant, case_key, revision, position)'
 must_break 'no revision guard' nothing-lost "$@"

@@ -31,7 +31,9 @@ impl Client {
         let mut grpc = Grpc::new(self.channel());
         grpc.ready().await?;
         let replies = grpc.streaming(Request::new(stream::iter([request])), path, Unparsed).await?.into_inner();
-        Ok(replies.map_ok(move |bytes| dynamic_to_json(&DynamicMessage::decode(method.output(), bytes).unwrap())).boxed())
+        Ok(replies
+            .map_ok(move |bytes| dynamic_to_json(&DynamicMessage::decode(method.output(), bytes).unwrap()))
+            .boxed())
     }
 }
 

@@ -65,3 +65,32 @@ fn a_patch_to_what_match_reads_changes_the_stamp_even_if_a_condition_is_repeated
     case.command(patch(json!({"n": 0}))).unwrap();
     assert_ne!(stamp(&case), before);
 }
+
+#[test]
+fn an_item_that_a_client_has_only_written_differently_stays_open() {
+    let each = task_with("a", json!({"forEach": {"items": "context.items", "key": "item.id", "into": "results"}}));
+    let items = json!([{"id": "x", "prices": [500.0]}, {"id": "y", "prices": [1.0]}]);
+    let mut case = started("start>a>end", &[each], json!({"items": items}));
+    case.command(patch(json!({"items": [{"prices": [500], "id": "x"}, {"id": "y", "prices": [1.5]}]}))).unwrap();
+    assert_eq!(owed(&case), ["a[x]#1", "a[y]#2"]);
+}
+
+#[test]
+fn a_patch_moves_only_the_lists_that_read_it() {
+    let writer = node("b", "action", json!({"actionType": "b"}));
+    let mut case = started("start>a>end start>b>end", &[task_per_item("a"), writer], json!({"items": [1]}));
+    case.complete("b", object(json!({"items": [2]}))).unwrap();
+    case.command(patch(json!({"note": "seen"}))).unwrap();
+    assert_eq!(owed(&case), ["a[1]#1"]);
+    case.command(patch(json!({"items": [2]}))).unwrap();
+    assert_eq!(owed(&case), ["a[2]#1"]);
+}
+
+#[test]
+fn start_data_must_fit_the_schema_of_whichever_node_declares_its_key() {
+    let score = json!({"name": "score", "type": "number", "x-casework": {"schema": {"maximum": 100}}});
+    let case = started("start>a>end", &[node("a", "human-task", json!({"outputs": [score]}))], json!({}));
+    let check =
+        |score| case.definition.check(&case.case, None, &Command::Start { data: object(json!({"score": score})) });
+    assert!(check(100).is_ok() && check(101).is_err());
+}

@@ -151,5 +151,5 @@ pub fn wake(case: &mut Driver, target: &Obligation) -> Input {
 
 fn ping(target: &Obligation, mut event: Value) -> Input {
     event["type"] = "ping".into();
-    Input::Fact(Fact::EventArrived { receiver: target.serial, id: "event".into(), event: object(event).into() })
+    Input::Fact(Fact::EventArrived { receiver: target.serial, name: Default::default(), event: object(event).into() })
 }

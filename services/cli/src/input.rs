@@ -71,6 +71,13 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
+pub fn labels(pairs: Vec<(String, String)>) -> anyhow::Result<std::collections::BTreeMap<String, String>> {
+    let count = pairs.len();
+    let labels = std::collections::BTreeMap::from_iter(pairs);
+    anyhow::ensure!(labels.len() == count, "a label has one value, so give --label each name once");
+    Ok(labels)
+}
+
 /// Reads a duration such as `30s` for a request.
 pub fn duration(text: &str) -> Result<prost_types::Duration, String> {
     casework_service::settings::duration(text)?.try_into().map_err(|_| "it is too long".to_owned())

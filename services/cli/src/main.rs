@@ -8,6 +8,7 @@ mod serve;
 mod terminal;
 mod worker;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -45,7 +46,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(command_first(std::env::args_os().collect())).command {
         Command::Dev(command) => serving(command.run()),
         Command::Serve(command) => serving(command.run()),
         Command::Key(command) => serving(command.run()),
@@ -65,6 +66,16 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// Lets flags stand before the command that they belong to, as in `casework --server URL case list`.
+fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut at = 1;
+    while let Some(flag) = arguments.get(at).and_then(|it| it.to_str()).filter(|it| it.starts_with("--")) {
+        at += if flag == "--json" || flag.contains('=') { 1 } else { 2 };
+    }
+    arguments.get_mut(1..=at).into_iter().for_each(|leading| leading.rotate_right(1));
+    arguments
+}
+
 fn serving(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     tokio::runtime::Runtime::new()?.block_on(command)
 }
@@ -79,7 +90,7 @@ mod tests {
     use super::*;
 
     fn parses(line: &str) -> bool {
-        Cli::try_parse_from(line.split(' ')).is_ok()
+        Cli::try_parse_from(command_first(line.split(' ').map(Into::into).collect())).is_ok()
     }
 
     #[test]
@@ -88,7 +99,8 @@ mod tests {
     }
 
     #[test]
-    fn client_flags_go_anywhere_after_a_client_command_and_on_no_other() {
+    fn client_flags_go_anywhere_in_a_client_command_and_in_no_other() {
+        assert!(parses("casework --json --as task --server=http://127.0.0.1:1 case show c1"));
         assert!(parses("casework case --json show c1 --server http://127.0.0.1:1"));
         assert!(parses("casework worker --token t pay --concurrency 2 -- pay.sh --json"));
         assert!(!parses("casework validate --server http://127.0.0.1:1 flow.json"));

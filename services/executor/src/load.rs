@@ -16,7 +16,7 @@ use quick_cache::sync::Cache;
 
 use crate::case::Case;
 use crate::engine::{Engine, coalesced};
-use crate::store::{CaseRow, Entry, FirstRequest, Store};
+use crate::store::{self, CaseRow, Entry, FirstRequest, Store};
 
 /// On an exclusive store, a case that is here is exactly what the store holds: it is taken out before a commit, and
 /// put in only by whoever has its turn. On a shared store it may be old, so it is only a guess that the revision guard
@@ -104,9 +104,8 @@ impl Engine {
 
     async fn read(&self, name: &CaseRef, cached: Option<Arc<Case>>) -> Result<Option<Arc<Case>>, Failure> {
         let Some(row) = self.row(name).await? else { return Ok(None) };
-        if let Some(same) =
-            cached.filter(|cached| (cached.identity.key, cached.revision.into()) == (row.key, row.revision))
-        {
+        let stored = (row.key, row.revision, store::time(row.updated_at));
+        if let Some(same) = cached.filter(|it| (it.identity.key, it.revision.into(), it.updated_at) == stored) {
             return Ok(Some(same));
         }
         let definition = self.definition(&name.tenant, &row.workflow.as_str().into(), row.version as u32).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::pin::pin;
 use std::sync::Arc;
 
-use casework_core::case::{CaseState, Snapshot};
+use casework_core::case::{CaseState, STATE_FORMAT, Snapshot};
 use casework_core::decide::{CaseLimits, Occasion};
 use casework_core::definition::WorkflowDefinition;
 use casework_core::json;
@@ -44,11 +44,12 @@ impl Engine {
         })
     }
 
-    /// Decides every revision again, and lists where the store disagrees. Nothing is taken from memory.
+    /// Decides every revision again, and lists where the store disagrees.
     pub async fn verify(&self, mut row: CaseRow) -> Result<(u32, Vec<String>), Failure> {
         let identity = Identity::of(&row);
         for _ in 0..VERIFY_TRIES {
             let rows = self.store.rows_of(&row.tenant, row.key, &row.id).await?;
+            let deliveries = self.store.deliveries(&identity).await?;
             let beyond = self.store.history(&identity, row.revision as u32, 1).await;
             match self.row(&identity.case).await? {
                 Some(newer) if newer.revision != row.revision && newer.key == row.key => row = newer,
@@ -57,7 +58,7 @@ impl Engine {
                     if !beyond.is_ok_and(|entries| entries.is_empty()) {
                         differences.push(format!("the history goes on past revision {}", row.revision));
                     }
-                    match self.compare(&identity, &row, rows, &mut differences).await {
+                    match self.compare(&identity, &row, (rows, deliveries), &mut differences).await {
                         Err(failure @ (Failure::Internal(_) | Failure::Refused(_))) => {
                             differences.push(failure.to_string())
                         }
@@ -71,21 +72,35 @@ impl Engine {
         Err(Failure::OVERLOADED)
     }
 
+    /// Whether the store holds this definition, which may have come from memory, with the digest that it was published under.
+    async fn is_stored(&self, of: &Identity, version: u32, definition: &WorkflowDefinition) -> Result<bool, Failure> {
+        let text = self.store.definition(&of.case.tenant, &of.workflow, version).await?;
+        let row = self.store.version(&of.case.tenant, &of.workflow, version).await?;
+        Ok(text
+            .zip(row)
+            .is_some_and(|((text, _), row)| *text == **definition.text() && row.digest == definition.digest()))
+    }
+
     async fn compare(
         &self,
         identity: &Identity,
         row: &CaseRow,
-        rows: Vec<Option<Row>>,
+        (rows, deliveries): (Vec<Option<Row>>, Vec<(String, String)>),
         differences: &mut Vec<String>,
     ) -> Result<(), Failure> {
         let mut replayed: Option<(Snapshot, u32, Arc<WorkflowDefinition>)> = None;
-        let mut entries = pin!(self.store.history_until(identity, row.revision as u32));
+        let (mut entries, mut taken) = (pin!(self.store.history_until(identity, row.revision as u32)), BTreeSet::new());
         while let Some(Entry { revision, at, version, subject, input, events, .. }) = entries.try_next().await? {
             let before = replayed.as_ref().map(|(snapshot, ..)| snapshot);
             if revision != before.map_or(1, |before| before.revision + 1) {
                 return Err(Failure::Internal(format!("the history has a gap before revision {revision}")));
             }
             let definition = self.definition(&identity.case.tenant, &identity.workflow, version).await?;
+            if replayed.as_ref().is_none_or(|(_, last, _)| *last != version)
+                && !self.is_stored(identity, version, &definition).await?
+            {
+                differences.push(format!("the text of version {version} is not the one that was published"));
+            }
             let state = before.map(|before| &*before.state);
             let occasion = Occasion {
                 case: &identity.case,
@@ -99,6 +114,8 @@ impl Engine {
             if json::text(&decision.events) != json::text(&events) {
                 differences.push(format!("the events of revision {revision} are not those that its input gives"));
             }
+            taken
+                .extend(decision.state.deliveries(&decision.events).map(|(by, key)| (by.to_string(), key.to_string())));
             replayed =
                 Some((Snapshot { revision, state: decision.state.into(), reference_time: at }, version, definition));
         }
@@ -115,6 +132,13 @@ impl Engine {
             ),
             (json::text(&snapshot.state) == row.state, "the stored state is not the one that the history gives"),
             (Summary::of(&view) == row.summary, "the stored status, phase or outcome is not the view's"),
+            (row.format == i64::from(STATE_FORMAT), "the stored state's format is not known"),
+            (self.store.is_labelled(identity).await?, "a search by the case's labels does not find it"),
+            // Retention forgets which events a closed case took.
+            (
+                view.outcome.is_some() || taken == BTreeSet::from_iter(deliveries),
+                "the events marked as taken are not the history's",
+            ),
             (rows.iter().all(Option::is_some), "an obligation's row is not one that a commit writes"),
         ];
         differences.extend(checks.into_iter().filter(|(holds, _)| !holds).map(|(_, difference)| difference.to_owned()));

@@ -100,8 +100,7 @@ async fn wake(engine: Arc<Engine>, due: Due) {
 
 async fn act_on(engine: &Arc<Engine>, due: Due, span: &Span) -> Result<(), Failure> {
     let (name, serial) = (CaseRef::new(&*due.tenant, &*due.case_id), Serial(due.serial as u32));
-    let report =
-        |fact| engine.apply(Report { case: name.clone(), fact, source: Source::Scheduler, span: span.clone() });
+    let report = |fact| engine.apply(Report { case: name.clone(), fact, source: Source::Executor, span: span.clone() });
     if due.kind.parse() == Ok(Kind::Job) {
         return report(Fact::JobTimedOut { job: serial, attempt: due.stamp as u32 }).await.map(drop);
     }

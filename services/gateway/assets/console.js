@@ -59,20 +59,21 @@ function follow() {
     stream?.close();
     live.hidden = true;
   };
+  const show = (tone, text) => Object.assign(live, { className: `badge ${tone}`, textContent: text, hidden: false });
   const start = () => {
     stop();
     if (document.hidden) return;
     stream = new EventSource(live.dataset.stream);
-    stream.onopen = () => (live.hidden = false);
+    stream.onopen = () => show("good", "Live");
     stream.onmessage = ({ data }) => {
       if (data !== seen) renew();
       seen = data;
     };
     stream.addEventListener("end", stop);
     stream.onerror = () => {
-      live.hidden = true;
       // A browser connects again by itself after a break, but not after a refusal.
-      if (stream.readyState !== EventSource.CLOSED) return;
+      if (stream.readyState !== EventSource.CLOSED) return show("warn", "Reconnecting…");
+      stop();
       renew();
       setTimeout(start, 10_000);
     };

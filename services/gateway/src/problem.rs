@@ -56,7 +56,8 @@ impl From<Refusal> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response = (self.status, [(CONTENT_TYPE, refusal::PROBLEM_MEDIA_TYPE)], self.json.to_string()).into_response();
+        let mut response =
+            (self.status, [(CONTENT_TYPE, refusal::PROBLEM_MEDIA_TYPE)], self.json.to_string()).into_response();
         let seconds = self.json["retryAfterMs"].as_u64().map_or(1, |pause| pause.div_ceil(1000));
         response.headers_mut().extend(match self.status {
             StatusCode::UNAUTHORIZED => {

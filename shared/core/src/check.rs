@@ -7,7 +7,7 @@ use crate::case::{
     CaseRef, CaseState, Command, Incident, Owed, Reassignment, Resolution, Response, Serial, Stage, TaskStatus,
 };
 use crate::decide::closed;
-use crate::definition::{Declaration, NodeConfig, Rule, WorkflowDefinition};
+use crate::definition::{Declaration, Form, NodeConfig, Rule, WorkflowDefinition};
 use crate::json::Object;
 use crate::refusal::{FieldError, Reason, Refusal};
 use crate::view::{OpenTask, is_name};
@@ -52,6 +52,12 @@ impl WorkflowDefinition {
         Refusal::unless_empty(errors)
     }
 
+    /// What the schemas of other nodes' declarations have against values that land on their keys.
+    pub(crate) fn schema_errors(&self, data: &Object, declared: Option<&Form>) -> Vec<FieldError> {
+        let strays = data.iter().filter(|(key, _)| declared.is_none_or(|form| form.field(key).is_none()));
+        strays.flat_map(|(key, value)| self.check_key(key, value, |field| field.schema.is_some())).collect()
+    }
+
     /// What is wrong with a value for a key of the case data. Where several nodes declare the key, it is enough that
     /// one of them takes the value.
     pub(crate) fn check_key(
@@ -70,6 +76,7 @@ impl WorkflowDefinition {
     fn check_start(&self, data: &Object) -> Vec<FieldError> {
         let NodeConfig::Start(start) = &self.nodes[self.start].config else { return Vec::new() };
         let (mut errors, nobody) = (start.inputs.check(data), Object::new());
+        errors.extend(self.schema_errors(data, Some(&start.inputs)));
         if !start.rules.is_empty() {
             let values = start.inputs.with_defaults(data.clone());
             let scope = Scope::new().with_object("context", &values).with_object("completedBy", &nobody);

@@ -121,7 +121,7 @@ impl ReceiveConfig {
             selector: of_event.to_string(),
             key: if self.event_type.is_some() { of_case.key(&state.scope(None)) } else { Key::None },
             since,
-            receiver: state.first_names.get(&owed.node).unwrap_or(&owed.node).clone(),
+            receiver: state.receiver_name(&owed.node).clone(),
             stamp: self.stamp(state),
         }
     }

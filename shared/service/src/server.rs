@@ -149,7 +149,10 @@ async fn serve(
 }
 
 fn resolve(address: &str, flag: &str) -> anyhow::Result<Vec<SocketAddr>> {
-    Ok(address.to_socket_addrs().with_context(|| format!("cannot listen on {address}; give {flag} a HOST:PORT"))?.collect())
+    Ok(address
+        .to_socket_addrs()
+        .with_context(|| format!("cannot listen on {address}; give {flag} a HOST:PORT"))?
+        .collect())
 }
 
 fn bind(addresses: &[SocketAddr], flag: &str) -> anyhow::Result<TcpListener> {

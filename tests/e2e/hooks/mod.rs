@@ -37,7 +37,8 @@ async fn a_hook_hears_each_type_of_command_but_no_refused_one_and_no_fact() {
     let all = "commands = ['start', 'answer', 'claim', 'release', 'assign', 'patch', 'migrate']";
     let secured = hooked(setup(), hook.entry(&format!("{all}\ntenant = 'default'\nworkflows = ['w']"))).await;
     let [admin, ann, bot, stranger, foreign] = secured.clients(["admin", "ann", "bot", "stranger", "foreign"]);
-    let nodes = [review(), action("job", json!({})), receive("news", json!({})), wait("pause", "PT0.05S"), task_for("t", "x")];
+    let nodes =
+        [review(), action("job", json!({})), receive("news", json!({})), wait("pause", "PT0.05S"), task_for("t", "x")];
     let mut definition = parallel("w", &nodes);
     admin.publish(&definition).await;
     let start = json!({"workflowId": "w", "caseId": "c", "input": {"key": 1}});
@@ -63,7 +64,12 @@ async fn a_hook_hears_each_type_of_command_but_no_refused_one_and_no_fact() {
         ("ClaimTask", json!({"taskId": open.id}), CommandType::Claim, json!({})),
         ("ReleaseTask", json!({"taskId": open.id}), CommandType::Release, json!({})),
         ("PatchCase", json!({"caseId": "c", "data": {"n": 1}}), CommandType::Patch, json!({"n": 1})),
-        ("MigrateCase", json!({"caseId": "c", "migration": {"version": 2}}), CommandType::Migrate, json!({"version": 2, "nodes": {}})),
+        (
+            "MigrateCase",
+            json!({"caseId": "c", "migration": {"version": 2}}),
+            CommandType::Migrate,
+            json!({"version": 2, "nodes": {}}),
+        ),
         ("AnswerTask", json!({"taskId": open.id, "etag": open.etag}), CommandType::Answer, json!({"currency": "EUR"})),
         (
             "AssignTask",
@@ -113,7 +119,8 @@ async fn a_hook_reads_what_the_actor_may_read_and_writes_nothing() {
     let secured = hooked(setup().with("LEDGER_TOKEN", "open-sesame"), entry).await;
     let [admin, ann] = secured.clients(["admin", "ann"]);
     let id = admin.run(&parallel("w", &[review(), task_for("other", "x")]), json!({"shown": 1, "hidden": 2})).await;
-    let (hidden, open) = (admin.run(&line("x", &[task_for("other", "x")]), json!({})).await, ann.task(&id, "review").await);
+    let (hidden, open) =
+        (admin.run(&line("x", &[task_for("other", "x")]), json!({})).await, ann.task(&id, "review").await);
     for (actor, sees_all) in [(&ann, false), (&admin, true)] {
         let read = async |heard: &Heard| {
             assert_eq!(heard.authorization.as_deref(), Some("Bearer open-sesame"));
@@ -136,7 +143,8 @@ async fn a_hook_reads_what_the_actor_may_read_and_writes_nothing() {
 
 #[tokio::test]
 async fn a_hook_that_is_down_slow_or_unclear_fails_its_command_and_nothing_is_written() {
-    let (mut unclear, silent, down) = (Hook::start().await, Hook::start().await, tokio::net::TcpSocket::new_v4().unwrap());
+    let (mut unclear, silent, down) =
+        (Hook::start().await, Hook::start().await, tokio::net::TcpSocket::new_v4().unwrap());
     // A port that is bound and doesn't listen refuses connections, and stays this test's.
     down.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let entries = [
@@ -157,7 +165,10 @@ async fn a_hook_that_is_down_slow_or_unclear_fails_its_command_and_nothing_is_wr
     }
     for failure in failures {
         assert_eq!(failure.code(), Code::Unavailable);
-        assert!(failure.message().starts_with("the check hook") && !failure.message().contains("secret"), "{failure:?}");
+        assert!(
+            failure.message().starts_with("the check hook") && !failure.message().contains("secret"),
+            "{failure:?}"
+        );
     }
     assert_eq!(secured.cluster.database.count("history").await, 1);
     admin.cancel(&id).await.unwrap();

@@ -28,7 +28,11 @@ pub fn accept() -> Reply {
 }
 
 pub fn reject(fields: &[&str]) -> Reply {
-    let error = |field: &&str| FieldError { loc: vec![field.to_string()], r#type: "ledger".into(), msg: "Not in the ledger".into() };
+    let error = |field: &&str| FieldError {
+        loc: vec![field.to_string()],
+        r#type: "ledger".into(),
+        msg: "Not in the ledger".into(),
+    };
     Ok(Some(Verdict::Reject(Reject { errors: fields.iter().map(error).collect() })))
 }
 
@@ -37,7 +41,9 @@ impl Hook {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (url, (relay, calls)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::unbounded_channel());
         let service = CheckHookServiceServer::new(Relay(relay));
-        tokio::spawn(tonic::transport::Server::builder().serve_with_incoming(service, TcpListenerStream::new(listener)));
+        tokio::spawn(
+            tonic::transport::Server::builder().serve_with_incoming(service, TcpListenerStream::new(listener)),
+        );
         Self { url, calls }
     }
 
@@ -87,7 +93,10 @@ impl Hook {
 
 #[tonic::async_trait]
 impl CheckHookService for Relay {
-    async fn check_command(&self, request: Request<CheckCommandRequest>) -> Result<Response<CheckCommandResponse>, Status> {
+    async fn check_command(
+        &self,
+        request: Request<CheckCommandRequest>,
+    ) -> Result<Response<CheckCommandResponse>, Status> {
         let authorization = request.metadata().get("authorization").map(|value| value.to_str().unwrap().to_owned());
         let (reply, verdict) = oneshot::channel();
         self.0.send(Heard { call: request.into_inner(), authorization, reply }).ok();

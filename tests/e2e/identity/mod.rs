@@ -145,9 +145,15 @@ async fn a_backend_acts_for_a_user_within_its_scope_and_history_names_both() {
     let proposed = ann.call("ProposeAnswer", json!({"taskId": open.id, "etag": open.etag})).await.unwrap();
     assert_eq!(far_ann.inbox("").await, []);
     assert_eq!(far_ann.answer(&open, json!({})).await.why(), "not_found");
-    assert_eq!(far_ann.call("WithdrawProposal", json!({"proposalId": proposed["proposalId"]})).await.why(), "not_found");
+    assert_eq!(
+        far_ann.call("WithdrawProposal", json!({"proposalId": proposed["proposalId"]})).await.why(),
+        "not_found"
+    );
 
     ann.answer(&open, json!({})).await.unwrap();
     let history = admin.history(&id).await;
-    assert_eq!(history.iter().map(|entry| (&*entry.subject, &*entry.delegate)).collect::<Vec<_>>(), [("ann", "portal"); 3]);
+    assert_eq!(
+        history.iter().map(|entry| (&*entry.subject, &*entry.delegate)).collect::<Vec<_>>(),
+        [("ann", "portal"); 3]
+    );
 }

@@ -79,12 +79,16 @@ async fn a_token_gives_the_tenant_groups_and_grants_that_the_settings_read_from_
     let (issuer, cluster) = Issuer::trusted(&key, settings).await;
     let with = |claims| cluster.client().with_token(&issuer.token(&key, claims));
     assert_eq!(
-        actor(with(json!({"org": "acme", "groups": ["staff"], "realm": {"roles": ["starter", "janitor"]}}))).await.unwrap(),
+        actor(with(json!({"org": "acme", "groups": ["staff"], "realm": {"roles": ["starter", "janitor"]}})))
+            .await
+            .unwrap(),
         json!({"tenant": "acme", "subject": "ann", "groups": ["staff"], "grants": ["starter", "viewer:w"], "delegate": ""})
     );
     assert_eq!(actor(with(json!({}))).await.why(), "unauthenticated", "it names no tenant");
 
-    let id = with(json!({"org": "acme", "realm": {"roles": "admin"}})).run(&line("w", &[task_for("t", "staff")]), json!({})).await;
+    let id = with(json!({"org": "acme", "realm": {"roles": "admin"}}))
+        .run(&line("w", &[task_for("t", "staff")]), json!({}))
+        .await;
     let brief = with(json!({"org": "acme", "groups": ["staff"], "exp": now() + 2}));
     let watched = async { brief.open("WatchCase", json!({"caseId": id})).await?.try_collect::<Vec<_>>().await };
     assert_eq!(watched.await.why(), "unauthenticated", "a stream ends with its token");
@@ -98,7 +102,8 @@ async fn a_token_that_is_expired_wrongly_signed_or_for_someone_else_is_refused()
     let good = issuer.token(&key, json!({"aud": ["other", "casework"], "grants": ["admin"], "scope": "admin"}));
     assert_eq!(actor(cluster.client().with_token(&good)).await.unwrap()["grants"], json!([]));
 
-    let shared_secret = Key { id: "a", algorithm: Algorithm::HS256, secret: EncodingKey::from_secret(&[7; 32]).unwrap() };
+    let shared_secret =
+        Key { id: "a", algorithm: Algorithm::HS256, secret: EncodingKey::from_secret(&[7; 32]).unwrap() };
     let (parts, other) = (good.split('.').collect::<Vec<_>>(), issuer.token(&key, json!({"sub": "bob"})));
     for (fault, token) in [
         ("expired", issuer.token(&key, json!({"exp": now() - 1}))),

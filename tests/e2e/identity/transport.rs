@@ -42,7 +42,8 @@ async fn every_hop_speaks_tls_and_checks_the_certificate() {
     assert!(cluster.processes().all(|process| process.url.starts_with("https://")));
 
     let gateway = cluster.gateway_url().to_owned();
-    let id = Client::over(connect(&gateway, Some(&ca)).unwrap()).run(&line("w", &[task("t", json!({}))]), json!({})).await;
+    let id =
+        Client::over(connect(&gateway, Some(&ca)).unwrap()).run(&line("w", &[task("t", json!({}))]), json!({})).await;
     cluster.cli_json(&["case", "show", &id, "--tls-ca", ca.to_str().unwrap()]).await.unwrap();
     let root = reqwest::Certificate::from_pem(authority.pem().as_bytes()).unwrap();
     let https = reqwest::Client::builder().no_proxy().tls_certs_only([root]).build().unwrap();

@@ -80,7 +80,9 @@ impl Fixture {
             "GetCase" | "ListHistory" | "WatchCase" | "VerifyCase" | "CancelCase" => (json!({"caseId": case}), ""),
             "ListCases" => (json!({"filter": in_w}), "/cases/0"),
             "PatchCase" | "ProposePatch" => (json!({"caseId": case, "data": {"note": 1}}), ""),
-            "ResolveIncident" => (json!({"caseId": case, "incidentId": "broken#1/incident-1", "resolution": "retry"}), ""),
+            "ResolveIncident" => {
+                (json!({"caseId": case, "incidentId": "broken#1/incident-1", "resolution": "retry"}), "")
+            }
             "MigrateCase" => (json!({"caseId": case, "migration": {"version": 2}}), ""),
             "BulkUpdateCases" => (json!({"filter": in_w, "action": "cancel"}), "/results/0/revision"),
             "PurgeCase" => (json!({"caseId": "real-closed"}), ""),
@@ -104,7 +106,8 @@ impl Fixture {
             "GetCaller" => (json!({}), ""),
             _ => panic!("write a request for {rpc}"),
         };
-        if rpcs().iter().any(|other| other.name() == rpc && other.input().get_field_by_name("validate_only").is_some()) {
+        if rpcs().iter().any(|other| other.name() == rpc && other.input().get_field_by_name("validate_only").is_some())
+        {
             request["validateOnly"] = true.into();
         }
         (request, proof)

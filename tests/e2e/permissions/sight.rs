@@ -14,7 +14,8 @@ const SECRET: &str = "planted-secret";
 async fn a_person_with_a_task_gets_what_it_shows_and_no_byte_of_the_rest() {
     let secured = Secured::start(setup(), &["ann +staff", "agent agent", &format!("{SECRET}-peer")]).await;
     let [admin, ann, agent, peer] = secured.clients(["admin", "ann", "agent", &format!("{SECRET}-peer")]);
-    let rule = json!({"assert": "empty values.note || context.hidden + values.note > 0", "field": "note", "message": "No"});
+    let rule =
+        json!({"assert": "empty values.note || context.hidden + values.note > 0", "field": "note", "message": "No"});
     let own = |id| {
         let access = json!({"candidateGroups": "['staff']", "exclude": "context.hidden", "rules": [rule]});
         task(id, json!({"inputs": {"Shown": "context.shown"}, "outputs": [{"name": "note"}], "x-casework": access}))
@@ -31,7 +32,8 @@ async fn a_person_with_a_task_gets_what_it_shows_and_no_byte_of_the_rest() {
     let case = json!({"caseId": "c"});
     let mut watch = ann.open("WatchCase", json!({"caseId": "c", "afterRevision": 0})).await.unwrap();
     let mut heard = vec![watch.try_next().await.unwrap().unwrap().to_string()];
-    let (first, second, theirs) = (ann.task("c", "first").await, ann.task("c", "second").await, peer.task("c", SECRET).await);
+    let (first, second, theirs) =
+        (ann.task("c", "first").await, ann.task("c", "second").await, peer.task("c", SECRET).await);
     admin.fail(&admin.job("job").await, SECRET).await.unwrap();
     let patch = json!({"caseId": "c", "data": {"more": SECRET}, "reason": SECRET, "requestId": SECRET});
     admin.call("PatchCase", patch).await.unwrap();
@@ -45,7 +47,8 @@ async fn a_person_with_a_task_gets_what_it_shows_and_no_byte_of_the_rest() {
         assert_eq!(reply.is_ok(), is_served, "{rpc}: {reply:?}");
         heard.push(reply.map_or_else(|status| format!("{status:?}"), |reply| reply.to_string()));
     };
-    let answer = |more: &str| json!({"taskId": first.id, "etag": first.etag, "requestId": more, "validateOnly": more == "dry"});
+    let answer =
+        |more: &str| json!({"taskId": first.id, "etag": first.etag, "requestId": more, "validateOnly": more == "dry"});
     for (rpc, request, is_served) in [
         ("GetCase", case.clone(), true),
         ("GetCase", json!({"caseId": "c", "revision": 1}), true),
@@ -95,4 +98,16 @@ async fn starting_or_patching_a_case_shows_nothing_of_it() {
         let reply = app.call(rpc, request).await.unwrap();
         assert!(!reply.to_string().contains(SECRET) && reply["view"]["obligations"] == json!([]), "{reply}");
     }
+}
+
+#[tokio::test]
+async fn a_past_revision_does_not_show_a_task_as_it_was_for_someone_else() {
+    let secured = Secured::start(setup(), &["bob"]).await;
+    let [admin, bob] = secured.clients(["admin", "bob"]);
+    let asked = task("t", json!({"inputs": {"Shown": "context.shown"}, "x-casework": {"assignee": "context.owner"}}));
+    let id = admin.run(&parallel("w", &[asked]), json!({"owner": "ann", "shown": SECRET})).await;
+    admin.patch(&id, json!({"owner": "bob", "shown": "for bob"})).await.unwrap();
+    let at =
+        async |revision| bob.call("GetCase", json!({"caseId": id, "revision": revision})).await.unwrap().to_string();
+    assert!(at(2).await.contains("for bob") && !at(1).await.contains(SECRET));
 }

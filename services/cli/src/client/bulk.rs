@@ -1,6 +1,5 @@
 //! `casework bulk`: one action on every open case that matches a filter, a page at a time.
 
-use anyhow::ensure;
 use casework_proto as pb;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -53,7 +52,7 @@ pub struct Selection {
 
 impl Command {
     pub async fn run(self, client: &Client) -> anyhow::Result<()> {
-        let unfiltered_is_meant = !matches!(self, Self::Cancel { all: false, .. });
+        let all = matches!(self, Self::Cancel { all: true, .. });
         let (action, done, migration, selection) = match self {
             Self::Retry(selection) => (pb::BulkAction::Retry, "retried", None, selection),
             Self::Cancel { selection, .. } => (pb::BulkAction::Cancel, "cancelled", None, selection),
@@ -61,13 +60,9 @@ impl Command {
                 (pb::BulkAction::Migrate, "moved", Some(migration.into()), selection)
             }
         };
-        let filter = pb::CaseFilter::from(selection.filter);
-        ensure!(
-            unfiltered_is_meant || filter != pb::CaseFilter::default(),
-            "this would cancel every open case; give a filter such as --workflow, or --all if that is what you mean"
-        );
         let request = pb::BulkUpdateCasesRequest {
-            filter: Some(filter),
+            filter: Some(selection.filter.try_into()?),
+            all,
             action: action.into(),
             migration,
             reason: selection.reason.unwrap_or_default(),

@@ -88,7 +88,7 @@ impl Start {
             workflow_id: self.workflow.clone(),
             case_id: self.id.unwrap_or_default(),
             input: Some(self.input.read()?),
-            labels: self.labels.into_iter().collect(),
+            labels: input::labels(self.labels)?,
             wait: self.wait.wait,
             request_id: client.request_id.clone(),
             validate_only: self.dry_run.validate_only,
@@ -149,7 +149,7 @@ pub struct List {
 
 impl List {
     async fn run(self, client: &Client) -> anyhow::Result<()> {
-        let (filter, mut count) = (Some(pb::CaseFilter::from(self.filter)), self.count);
+        let (filter, mut count) = (Some(pb::CaseFilter::try_from(self.filter)?), self.count);
         let fetch = async |page_size, page_token| {
             let count = std::mem::take(&mut count);
             client

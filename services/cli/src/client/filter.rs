@@ -58,9 +58,11 @@ enum Owner {
     Terminal = pb::Owner::Terminal as isize,
 }
 
-impl From<Filter> for pb::CaseFilter {
-    fn from(filter: Filter) -> Self {
-        Self {
+impl TryFrom<Filter> for pb::CaseFilter {
+    type Error = anyhow::Error;
+
+    fn try_from(filter: Filter) -> anyhow::Result<Self> {
+        Ok(Self {
             workflow_id: filter.workflow.unwrap_or_default(),
             version: filter.version.unwrap_or_default(),
             status: filter.status.map_or(0, |status| status as i32),
@@ -70,7 +72,7 @@ impl From<Filter> for pb::CaseFilter {
             error_code: filter.error_code.unwrap_or_default(),
             created_after: filter.created_after,
             created_before: filter.created_before,
-            labels: filter.labels.into_iter().collect(),
-        }
+            labels: input::labels(filter.labels)?,
+        })
     }
 }

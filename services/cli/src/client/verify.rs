@@ -27,7 +27,7 @@ pub struct Verify {
 
 impl Verify {
     pub async fn run(self, client: &Client) -> anyhow::Result<()> {
-        let Some(case_id) = self.id else { return all(client, self.filter.into()).await };
+        let Some(case_id) = self.id else { return all(client, self.filter.try_into()?).await };
         let found = client.cases().verify_case(pb::VerifyCaseRequest { case_id }).await?.into_inner();
         client.show(&found, || readable(&found));
         Reported::unless(found.differences.is_empty())

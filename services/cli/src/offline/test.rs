@@ -73,7 +73,9 @@ fn scenarios_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
         let path = entry.path();
         if entry.file_type()?.is_dir() {
             found.extend(scenarios_in(&path)?);
-        } else if path.extension().is_some_and(|extension| extension == "json") && !is_workflow(&path) {
+        } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+            && !is_workflow(&path)
+        {
             found.push(path);
         }
     }

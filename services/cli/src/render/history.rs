@@ -33,7 +33,9 @@ pub fn change(change: &pb::Change) -> impl Iterator<Item = Text> {
 
 fn event(event: &pb::CaseEvent) -> Text {
     let subject = if event.obligation_id.is_empty() { &event.node_id } else { &event.obligation_id };
-    let parts = [subject, &event.task_id, &clipped(&gist(&parsed(event.detail.as_ref())), 100)];
+    let detail = parsed(event.detail.as_ref());
+    let item = detail["into"].as_str().zip(detail["key"].as_str()).map(|(into, key)| format!("{into}[{key}]"));
+    let parts = [subject, &event.task_id, &item.unwrap_or_default(), &clipped(&gist(&detail), 100)];
     let about = parts.into_iter().filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join("  ");
     let kind = if about.is_empty() { Text::from(&event.r#type) } else { text!("{:<19}", event.r#type) };
     let kind = if ["incident_raised", "job_failed"].contains(&event.r#type.as_str()) { kind.bad() } else { kind };

@@ -14,19 +14,31 @@ use tokio::time::Instant;
 use super::request::Fields;
 use super::{Call, commands, noted, paging, search};
 use crate::auth::Role;
+use crate::case::Case;
 use crate::pipeline::{Options, Order};
-use crate::store::Filter;
+use crate::store::{Filter, FoundCase};
 
 const DEFAULT_PER_SECOND: u32 = 500;
 
 /// Few enough that a person's command shares a commit with them and never queues behind them.
 const IN_FLIGHT: usize = 32;
 
+/// How many times a case is looked at if it keeps changing between the look and the command.
+const MAX_LOOKS: u32 = 10;
+
 /// A page is cut short so that a slow rate doesn't make one call last longer than this.
 const MAX_SECONDS_PER_PAGE: u32 = 10;
 
 pub async fn update(call: Call, request: pb::BulkUpdateCasesRequest) -> Result<pb::BulkUpdateCasesResponse, Failure> {
     let (action, mut fields) = (request.action(), Fields::default());
+    let is_unfiltered = request.filter.as_ref().is_none_or(|filter| *filter == pb::CaseFilter::default());
+    if action == pb::BulkAction::Cancel && is_unfiltered && !request.all {
+        fields.refuse(
+            "filter",
+            "missing",
+            "This would cancel every open case. Give a filter, or `all` if that is meant",
+        );
+    }
     let mut filter = search::filter(&call.actor, Role::Operator, request.filter, &request.page_token)?;
     if filter.status.replace("open").is_some_and(|status| status != "open") {
         fields.refuse("filter", "invalid", "A bulk action is for open cases only");
@@ -60,7 +72,7 @@ pub async fn update(call: Call, request: pb::BulkUpdateCasesRequest) -> Result<p
     let next_page_token = paging::cut(&mut found, size, |case| case.key);
     let (began, run) = (Instant::now(), Run { call: &call, filter: &filter, command, options });
     let paced: Vec<_> =
-        (1..).zip(found).map(|(place, case)| run.update(case.id, began + Duration::from_secs(place) / rate)).collect();
+        (1..).zip(found).map(|(place, case)| run.update(case, began + Duration::from_secs(place) / rate)).collect();
     Ok(pb::BulkUpdateCasesResponse {
         results: futures::stream::iter(paced).buffered(IN_FLIGHT).collect().await,
         next_page_token,
@@ -76,51 +88,32 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    async fn update(&self, case_id: String, not_before: Instant) -> pb::BulkResult {
+    async fn update(&self, FoundCase { id: case_id, key, .. }: FoundCase, not_before: Instant) -> pb::BulkResult {
         tokio::time::sleep_until(not_before).await;
-        match self.give_commands(CaseRef::new(self.call.actor.tenant.clone(), &*case_id)).await {
-            Ok(revision) => pb::BulkResult { case_id, revision, refusal: None },
-            Err(failure) => {
-                pb::BulkResult { case_id, revision: 0, refusal: Some(noted(&self.call.span, failure).to_wire()) }
+        let (name, mut tries) = (CaseRef::new(self.call.actor.tenant.clone(), &*case_id), 1);
+        loop {
+            match self.give_commands(&name, key).await {
+                Ok(revision) => return pb::BulkResult { case_id, revision, refusal: None },
+                Err(Failure::Refused(Refusal::VersionConflict { .. })) if tries < MAX_LOOKS => tries += 1,
+                Err(failure) => {
+                    let refusal = Some(noted(&self.call.span, failure).to_wire());
+                    return pb::BulkResult { case_id, revision: 0, refusal };
+                }
             }
         }
     }
 
-    async fn give_commands(&self, name: CaseRef) -> Result<u32, Failure> {
+    /// Returns the last revision that it made, or zero if the case was left alone.
+    async fn give_commands(&self, name: &CaseRef, key: i64) -> Result<u32, Failure> {
         let Call { engine, actor, span } = self.call;
-        let Some(case) = engine.load(&name).await? else { return Ok(0) };
-        // The page was read a while ago, and a case that has left the node since must be left alone.
-        let at_node =
-            case.state.owed.iter().filter(|owed| self.filter.node.as_deref().is_none_or(|node| *node == *owed.node));
-        let has_code = |status: &Status| match (self.filter.incident.as_deref(), status) {
-            (Some(code), Status::Incident(incident)) => code.is_empty() || code == <&str>::from(incident.code),
-            (code, _) => code.is_none(),
-        };
-        let commands: Vec<_> = match &self.command {
-            None => at_node
-                .filter(|owed| has_code(&owed.status))
-                .map(|owed| Command::Resolve { incident: owed.id(), resolution: Resolution::Retry })
-                .collect(),
-            Some(command) => {
-                let matches = at_node.count() > 0 && case.state.owed.iter().any(|owed| has_code(&owed.status));
-                matches.then(|| command.clone()).into_iter().collect()
-            }
-        };
+        let Some(case) = engine.load(name).await?.filter(|case| case.identity.key == key) else { return Ok(0) };
+        // A retry names its incident. Any other command holds only for the revision that was seen to match.
+        let expected_revision = if self.command.is_some() { case.revision } else { 0 };
         let mut revision = 0;
-        for command in commands {
-            let (span, options) = (span.child("bulk item", SpanKind::Internal), self.options.clone());
-            match engine
-                .execute(Order {
-                    actor: actor.clone(),
-                    case: name.clone(),
-                    command,
-                    start: None,
-                    handle: None,
-                    options,
-                    span,
-                })
-                .await
-            {
+        for command in self.commands_for(&case).await? {
+            let options = Options { expected_revision, ..self.options.clone() };
+            let (actor, case, span) = (actor.clone(), name.clone(), span.child("bulk item", SpanKind::Internal));
+            match engine.execute(Order { actor, case, command, start: None, handle: None, options, span }).await {
                 Ok(outcome) => revision = outcome.entry.revision,
                 // Someone else has done it in the meantime.
                 Err(Failure::Refused(Refusal::InvalidState {
@@ -130,5 +123,29 @@ impl Run<'_> {
             }
         }
         Ok(revision)
+    }
+
+    /// The page was read a while ago, so whatever can change about a case is held against the filter again.
+    async fn commands_for(&self, case: &Case) -> Result<Vec<Command>, Failure> {
+        let Filter { version, owner, node, incident, .. } = self.filter;
+        let now = self.call.engine.view(case, case.updated_at, &self.call.span).await?.phase.owner;
+        if version.is_some_and(|version| version != case.version) || owner.is_some_and(|owner| owner != now) {
+            return Ok(Vec::new());
+        }
+        let mut at_node = case.state.owed.iter().filter(|owed| node.as_deref().is_none_or(|node| *node == *owed.node));
+        let has_code = |status: &Status| match (incident.as_deref(), status) {
+            (Some(code), Status::Incident(incident)) => code.is_empty() || code == <&str>::from(incident.code),
+            (code, _) => code.is_none(),
+        };
+        Ok(match &self.command {
+            None => at_node
+                .filter(|owed| has_code(&owed.status))
+                .map(|owed| Command::Resolve { incident: owed.id(), resolution: Resolution::Retry })
+                .collect(),
+            Some(command) => {
+                let matches = at_node.next().is_some() && case.state.owed.iter().any(|owed| has_code(&owed.status));
+                matches.then(|| command.clone()).into_iter().collect()
+            }
+        })
     }
 }

@@ -32,6 +32,7 @@ pub async fn get(call: Call, request: pb::GetCaseRequest) -> Result<pb::GetCaseR
     if request.revision > 0 {
         if request.revision < case.revision {
             case = Arc::new(Box::pin(call.engine.case_at(&case.identity, request.revision)).await?);
+            sight = sight.in_past(&call.actor, &case);
         }
         now = case.updated_at;
     }

@@ -100,7 +100,9 @@ pub async fn resolve(call: Call, request: pb::ResolveIncidentRequest) -> Result<
         (pb::Resolution::Retry, None) => Resolution::Retry,
         (pb::Resolution::Fail, None) => Resolution::Fail,
         _ => {
-            return Err(Refusal::field("resolution", "invalid", "Choose retry, fail, or supply with the outputs").into());
+            return Err(
+                Refusal::field("resolution", "invalid", "Choose retry, fail, or supply with the outputs").into()
+            );
         }
     };
     let (command, options) =

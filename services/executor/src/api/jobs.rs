@@ -23,11 +23,10 @@ use crate::ids::Token;
 use crate::jobs::{Demand, Worker};
 use crate::pipeline::Applied;
 use crate::signals::Signal;
-use crate::store;
+use crate::store::{self, MAX_LEASE};
 
 const MAX_BATCH: usize = 1000;
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
-const MAX_LEASE: Duration = Duration::from_secs(3600);
 
 pub async fn lease(call: Call, request: pb::LeaseJobsRequest) -> Result<pb::LeaseJobsResponse, Failure> {
     let (demand, wait) = call.demand(request)?;

@@ -1,5 +1,6 @@
 //! Listing the cases that match a filter.
 
+use casework_core::case::IncidentCode;
 use casework_core::refusal::Refusal;
 use casework_proto as pb;
 use casework_service::Failure;
@@ -62,6 +63,9 @@ pub fn filter(actor: &Actor, role: Role, asked: Option<pb::CaseFilter>, page_tok
     let until = until.map_or(i64::MAX, store::micros).min(paging::place("pageToken", page_token)?.unwrap_or(i64::MAX));
     let (outcome, code) =
         (Some(asked.outcome).filter(|outcome| !outcome.is_empty()), fields.optional_id("errorCode", asked.error_code));
+    if code.as_ref().is_some_and(|code| code.parse::<IncidentCode>().is_err()) {
+        fields.refuse("errorCode", "invalid", "No incident has this code");
+    }
     // One column holds a completed case's outcome and a failed case's code.
     let (status, outcome, incident) = match (status, outcome) {
         (Some("failed"), None) => (status, code, None),

@@ -77,6 +77,10 @@ pub async fn changes(
     let horizon = store.feed_horizon(&tenant).await?;
     let mut cursor = match given {
         Some((cursor, began_under)) if cursor.max(began_under) < horizon => return Err(expired()),
+        Some((cursor, _)) if store.is_beyond_feed(cursor).await? => {
+            let why = "the cursor is from another store, or from after this one's backup; begin again from the start";
+            return Err(Refusal::state(Reason::CursorExpired, why).into());
+        }
         Some((cursor, _)) => cursor,
         None if request.from_start => FeedCursor::default(),
         None => store.feed_head(&tenant).await?,

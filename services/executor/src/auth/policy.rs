@@ -34,14 +34,16 @@ pub fn may_answer(actor: &Actor, case: &Case, to: &Assignment) -> bool {
     !actor.is_agent() && stands_for(actor, case, to).is_ok()
 }
 
-/// Whether the command overrules what a person answered or who is barred, for which an operator must give a reason.
+/// Whether the command overrules an answer, what it rested on or who is barred. An operator must say why.
 pub fn needs_reason(actor: &Actor, case: &Case, command: &Command) -> bool {
     !actor.holds_some(Role::Admin) && overrules(case, command)
 }
 
 fn overrules(case: &Case, command: &Command) -> bool {
     let keys = patched_keys(case, command);
-    keys.iter().any(|key| case.definition.is_answer_key(key)) || exclusion::depends_on(&case.definition, &keys)
+    let (definition, has_answers) = (&case.definition, !case.state.completed_by.is_empty());
+    keys.iter().any(|key| definition.is_answer_key(key) || (has_answers && definition.is_guarded_key(key)))
+        || exclusion::depends_on(definition, &keys)
 }
 
 /// The keys that a patch writes. Outputs that an operator supplies and the node doesn't declare are a patch too.
@@ -49,7 +51,8 @@ fn patched_keys<'a>(case: &Case, command: &'a Command) -> Vec<&'a str> {
     match command {
         Command::Patch { data } => data.keys().map(String::as_str).collect(),
         Command::Resolve { incident, resolution: Resolution::Supply(outputs) } => {
-            let form = case.state.incident(incident).and_then(|(owed, _)| case.definition.node(&owed.node)?.config.form());
+            let form =
+                case.state.incident(incident).and_then(|(owed, _)| case.definition.node(&owed.node)?.config.form());
             outputs.keys().map(String::as_str).filter(|key| form.is_none_or(|form| form.field(key).is_none())).collect()
         }
         _ => Vec::new(),

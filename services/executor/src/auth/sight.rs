@@ -49,6 +49,14 @@ impl Sight {
         self
     }
 
+    /// Only what was the actor's to see in this earlier revision too.
+    pub fn in_past(self, actor: &Actor, past: &Case) -> Self {
+        match (self, Self::of(actor, past)) {
+            (Self::Tasks(now), Self::Tasks(then)) => Self::Tasks(&now & &then),
+            (now, _) => now,
+        }
+    }
+
     pub fn is_whole(&self) -> bool {
         matches!(self, Self::Whole)
     }

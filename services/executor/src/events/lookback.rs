@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use casework_core::case::{Fact, Name, Serial};
+use casework_core::case::{EventName, Fact, Name, Serial};
 use casework_core::json::Object;
 use casework_core::refusal::{Reason, Refusal};
 use casework_core::subscription::Subscription;
@@ -42,9 +42,10 @@ impl Engine {
             found.extend(self.oldest_untaken(case, subscription, topics, matches).await?);
         }
         let Some((body, row)) = found.into_iter().min_by_key(|(_, row)| row.received_at) else { return Ok(false) };
-        let fact = Fact::EventArrived { receiver: serial, id: row.id.into(), event: Arc::new(body) };
-        let source = Source::Event { receiver: subscription.receiver.clone(), key: row.key };
-        match self.apply(Report { case: case.name().clone(), fact, source, span: span.clone() }).await {
+        let name = EventName { id: row.id.into(), key: row.key.into() };
+        let fact = Fact::EventArrived { receiver: serial, name, event: Arc::new(body) };
+        match self.apply(Report { case: case.name().clone(), fact, source: Source::Executor, span: span.clone() }).await
+        {
             // The case has moved on. Whatever it waits for now has a mark of its own.
             Ok(_)
             | Err(Failure::Refused(Refusal::InvalidState { reason: Reason::Closed | Reason::NotOffered, .. })) => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use casework_core::case::{CaseState, Event, Input, Name, Serial, Snapshot};
+use casework_core::case::{CaseState, Event, Input, Serial, Snapshot};
 use casework_core::decide::{CaseLimits, Occasion};
 use casework_core::definition::WorkflowDefinition;
 use casework_core::json;
@@ -46,7 +46,6 @@ pub struct Author {
     pub fingerprint: String,
     pub reason: String,
     pub fence: Option<(Serial, i64)>,
-    pub delivery: Option<(Name, String)>,
 }
 
 /// A draft that has been projected.
@@ -68,7 +67,6 @@ impl Author {
             fingerprint: String::new(),
             reason: String::new(),
             fence: None,
-            delivery: None,
         }
     }
 }
@@ -114,14 +112,12 @@ impl Draft {
 
     /// Adds one revision, unless the input is refused.
     pub fn decide(&mut self, author: Author, mut input: Input) -> Result<(), Refusal> {
-        let Author { subject, delegate, traceparent, request, request_id, fingerprint, reason, fence, delivery } =
-            author;
+        let Author { subject, delegate, traceparent, request, request_id, fingerprint, reason, fence } = author;
         let (case, at, limits) = (&self.identity.case, self.reference_time, &self.limits);
         let occasion = Occasion { case, state: self.state(), reference_time: at, subject: &subject, limits };
         let decision = self.definition.decide_or_raise(occasion, &mut input)?;
         let (revision, version, events) = (self.revision() + 1, self.version, decision.events);
-        // An event that raised an incident is not taken, so that a retry can find it again.
-        let delivery = delivery.filter(|_| events.iter().any(|event| matches!(event, Event::EventReceived { .. })));
+        let delivery = decision.state.deliveries(&events).next();
         let entry = Entry {
             revision,
             at,
@@ -169,6 +165,7 @@ impl Draft {
         let write = Write {
             case: Arc::new(case),
             loaded,
+            loaded_at: before.as_ref().map_or(0, |before| store::micros(before.updated_at)),
             summary: Summary::of(&view),
             state: text,
             entries: written,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use casework_core::case::{CaseRef, Event, Fact, IncidentCode, Input, Name, Serial, Status};
+use casework_core::case::{CaseRef, Event, Fact, IncidentCode, Input, Serial, Status};
 use casework_core::decide::lease_lost;
 use casework_core::refusal::Refusal;
 use casework_service::trace::{Span, SpanKind};
@@ -30,17 +30,10 @@ pub struct Report {
 }
 
 pub enum Source {
-    Scheduler,
+    /// A timer or a stored event.
+    Executor,
     /// The job's row must still hold this lease. There is no worker where the executor gives up on the job.
-    Lease {
-        number: i64,
-        worker: Option<Arc<Actor>>,
-    },
-    /// The receiver takes the stored event with this key.
-    Event {
-        receiver: Name,
-        key: String,
-    },
+    Lease { number: i64, worker: Option<Arc<Actor>> },
 }
 
 /// A fact that is on disk.
@@ -84,9 +77,12 @@ impl Engine {
             });
         });
         async move {
-            queued?;
-            let verdict =
-                verdict.await.unwrap_or_else(|_| Err(Failure::OutcomeUnknown("the write was cut off".into())));
+            let cut_off = |_| Err(Failure::OutcomeUnknown("the write was cut off".into()));
+            let verdict = async {
+                queued?;
+                verdict.await.unwrap_or_else(cut_off)
+            }
+            .await;
             metrics::input(kind, result_label(&verdict), began.elapsed());
             verdict
         }
@@ -113,7 +109,7 @@ impl Engine {
                 }
                 Ok(Folded::Unsound(reason)) => match &mut facts[0].report.fact {
                     Fact::Unappliable { .. } => reply(facts.remove(0), Err(Failure::Internal(reason))),
-                    fact => *fact = Fact::Unappliable { target: fact.target(), reason },
+                    fact => *fact = fact.unappliable(reason),
                 },
                 Err(failure) => facts.drain(..).for_each(|fact| reply(fact, Err(failure.clone()))),
             }
@@ -175,10 +171,7 @@ impl Report {
     fn decide(&self, draft: &mut Draft) -> Result<(), Refusal> {
         self.span.set("casework.workflow.id", || draft.identity.workflow.clone());
         let author = match &self.source {
-            Source::Scheduler => Author::new(None, &self.span),
-            Source::Event { receiver, key } => {
-                Author { delivery: Some((receiver.clone(), key.clone())), ..Author::new(None, &self.span) }
-            }
+            Source::Executor => Author::new(None, &self.span),
             Source::Lease { worker, .. } => {
                 let job = draft.state().and_then(|state| state.owed(self.fact.target()));
                 // A token for a job of another type is answered like one for no job at all.

@@ -106,7 +106,7 @@ impl<'a> Attempt<'a> {
         let wrapped = case.state.wrapped_by(command).filter(|_| command.kind() == CommandKind::RespondToProposal);
         if options.reason.trim().is_empty() && policy::needs_reason(actor, case, wrapped.as_ref().unwrap_or(command)) {
             return Err(
-                Refusal::field("reason", "missing", "Give a reason for changing an answer or an exclusion").into()
+                Refusal::field("reason", "missing", "Give a reason for changing what an approval rests on").into()
             );
         }
         Ok(Some(view))
@@ -117,7 +117,7 @@ impl<'a> Attempt<'a> {
         let snapshot = draft.before.as_ref().map(|case| case.snapshot(draft.reference_time));
         let candidate = Candidate { definition: &draft.definition, case, snapshot: snapshot.as_ref(), command };
         if matches!(command, Command::Cancel | Command::Resolve { .. }) {
-            // These must work when everything else is broken, the checks service included.
+            // These must work when the checks service or a hook is broken.
             return Ok(draft.definition.check(case, draft.state(), command)?);
         }
         if checks.check(candidate, &span).await? == Passed::Finally {
@@ -149,7 +149,11 @@ impl<'a> Attempt<'a> {
             reason: options.reason.clone(),
             ..Author::new(Some(actor), span)
         };
-        Ok(draft.decide(author, Input::Command(command.clone()))?)
+        draft.decide(author, Input::Command(command.clone()))?;
+        if let (Command::Migrate { nodes, .. }, Some(before), Some(after)) = (command, &draft.before, draft.state()) {
+            before.definition.require_sound_move(&before.state, nodes, (&draft.definition, after))?;
+        }
+        Ok(())
     }
 
     fn hook_call(&self, draft: &Draft, view: Option<Arc<WorkflowView>>) -> Result<pb::CheckCommandRequest, Failure> {

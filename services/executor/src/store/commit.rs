@@ -18,11 +18,14 @@ static INSERT_CASES: Batch = Batch::new(
      status, owner, phase, outcome, format BIGINT, state",
     "INSERT INTO cases SELECT * FROM {rows} AS new WHERE true ON CONFLICT DO NOTHING RETURNING tenant, key",
 );
+/// The time is part of the guard because a store that is restored from a backup gives its revision numbers out again.
 static UPDATE_CASES: Batch = Batch::new(
-    "tenant, key BIGINT, loaded BIGINT, version BIGINT, revision BIGINT, updated_at BIGINT, owner, phase, format BIGINT, state",
+    "tenant, key BIGINT, loaded BIGINT, loaded_at BIGINT, version BIGINT, revision BIGINT, updated_at BIGINT, owner, phase,
+     format BIGINT, state",
     "UPDATE cases SET version = new.version, revision = new.revision, updated_at = new.updated_at, owner = new.owner,
         phase = new.phase, format = new.format, state = new.state
-     FROM {rows} AS new WHERE cases.tenant = new.tenant AND cases.key = new.key AND cases.revision = new.loaded
+     FROM {rows} AS new WHERE cases.tenant = new.tenant AND cases.key = new.key
+       AND (cases.revision, cases.updated_at) = (new.loaded, new.loaded_at)
      RETURNING cases.tenant, cases.key",
 );
 /// Apart from [`UPDATE_CASES`], because SQLite rewrites the index entries of every column that a statement sets.
@@ -62,6 +65,8 @@ pub struct Write {
     pub case: Arc<Case>,
     /// The revision that it was loaded at. Zero for a new case.
     pub loaded: u32,
+    /// That revision's time.
+    pub loaded_at: i64,
     pub summary: Summary,
     pub state: String,
     pub entries: Vec<WrittenEntry>,
@@ -78,7 +83,7 @@ pub struct WrittenEntry {
     /// The job whose row must still hold this lease.
     pub fence: Option<(Serial, i64)>,
     /// The receiver that takes the event with this key.
-    pub delivery: Option<(Name, String)>,
+    pub delivery: Option<(Name, Name)>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -185,6 +190,7 @@ async fn write_cases<'a>(
             tenant,
             key,
             write.loaded,
+            write.loaded_at,
             case.version,
             case.revision,
             at,

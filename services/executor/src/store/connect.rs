@@ -13,6 +13,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Executor};
 
+use super::history::NEXT_TRANSACTION_ID;
 use super::migrations::Migrator;
 use super::sql::sql;
 use super::{Clock, Store, begin, silence};
@@ -116,6 +117,8 @@ async fn sqlite(path: &Path, connections: u32) -> anyhow::Result<DatabaseConnect
         .filename(path)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
+        // What a purge erases must not stay readable in the file's free space.
+        .pragma("secure_delete", "on")
         .pragma("temp_store", "memory")
         .pragma("wal_autocheckpoint", "4000")
         .pragma("journal_size_limit", "67108864")
@@ -176,8 +179,7 @@ async fn prepare(writer: &DatabaseConnection, postgres: bool) -> anyhow::Result<
     if postgres {
         // A dump restored into another cluster meets smaller transaction ids, and the feed must go on from where it was.
         feed_base = setting("feed_base", "0".into()).await?.parse()?;
-        let next = "SELECT CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS TEXT) AS BIGINT)";
-        if newest > feed_base + sql(next).first::<i64>(&transaction).await?.unwrap_or_default() {
+        if newest > feed_base + sql(NEXT_TRANSACTION_ID).first::<i64>(&transaction).await?.unwrap_or_default() {
             feed_base = newest;
             sql("UPDATE settings SET value = $1 WHERE name = 'feed_base'")
                 .bind(newest.to_string())

@@ -69,6 +69,12 @@ fn within(select: Sql, (from, to): &(String, String)) -> Sql {
 }
 
 impl Store {
+    /// Each receiver of a case with the key of an event that it took.
+    pub async fn deliveries(&self, of: &Identity) -> Result<Vec<(String, String)>> {
+        let select = sql("SELECT receiver, event_key FROM deliveries WHERE tenant = $1 AND case_key = $2");
+        select.bind(&*of.case.tenant).bind(of.key).tuples(&self.reader).await
+    }
+
     /// The selectors that published versions use for an event type.
     pub async fn selectors(&self, tenant: &str, event_type: &str) -> Result<Vec<String>> {
         let select =

@@ -85,6 +85,9 @@ impl Entry {
     }
 }
 
+pub(super) const NEXT_TRANSACTION_ID: &str =
+    "SELECT CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS TEXT) AS BIGINT)";
+
 impl Store {
     /// The entries after a revision, in order. There may be fewer than asked for although more exist.
     pub async fn history(&self, of: &Identity, after: u32, limit: u32) -> std::result::Result<Vec<Entry>, Failure> {
@@ -182,6 +185,12 @@ impl Store {
         let newest: i64 = sql(newest).bind(tenant).first(&self.reader).await?.unwrap_or_default();
         let head = FeedCursor { position: newest.min(self.settled_position().await?), case_key: i64::MAX, revision: 0 };
         Ok(head.max(self.feed_horizon(tenant).await?))
+    }
+
+    /// Whether the cursor lies past every change that the store can have made, as after a restore from a backup.
+    pub async fn is_beyond_feed(&self, cursor: FeedCursor) -> Result<bool> {
+        let next_id = if self.is_exclusive() { None } else { sql(NEXT_TRANSACTION_ID).first(&self.reader).await? };
+        Ok(cursor.position > self.feed_base.load(Relaxed) + next_id.unwrap_or(0))
     }
 
     /// The last change that retention has erased. A reader that is behind it has missed something.

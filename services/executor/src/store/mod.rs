@@ -29,8 +29,8 @@ pub use self::events::{EventRow, NewEvent};
 pub use self::history::{Entry, FeedCursor, FirstRequest};
 pub use self::obligations::{Kind, Row, RowChanges, Topic};
 pub use self::purge::PurgeRow;
-pub use self::queues::{Due, InboxCursor, LeasedRow};
-pub use self::search::Filter;
+pub use self::queues::{Due, InboxCursor, LeasedRow, MAX_LEASE};
+pub use self::search::{Filter, FoundCase};
 pub use self::sql::StoreError;
 pub use self::workflows::VersionRow;
 

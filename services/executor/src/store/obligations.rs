@@ -10,7 +10,7 @@ use casework_core::subscription::Key;
 use casework_core::view::{Audience, Obligation, ObligationKind, WorkflowView};
 
 use super::sql::{Result, sql};
-use super::{Store, micros};
+use super::{MAX_LEASE, Store, micros};
 
 /// Puts the tasks that have no deadline after all that have one.
 const NO_DEADLINE: i64 = 1 << 62;
@@ -167,10 +167,17 @@ impl Store {
     pub async fn rows_of(&self, tenant: &str, case_key: i64, case_id: &str) -> Result<Vec<Option<Row>>> {
         type Stored = (i64, String, String, i64, String, Option<i64>, String, i64, Option<i64>);
         let select = "SELECT serial, kind, topic, stamp, node, timeout, case_id, place, wake_at FROM obligations WHERE tenant = $1 AND case_key = $2";
+        // No lease or claim lasts this long.
+        let latest = self.clock.micros() + 2 * MAX_LEASE.as_micros() as i64;
         let row = |(serial, kind, topic, stamp, node, timeout, id, place, wake_at): Stored| {
             let (serial, kind) = (Serial(serial.try_into().ok()?), kind.parse().ok()?);
             let row = Row { serial, kind, topic: Arc::from(topic), stamp, node: node.into(), timeout };
-            (id == case_id && place == row.place(place) && (kind != Kind::Timer || wake_at.is_some())).then_some(row)
+            let comes_up = match kind {
+                Kind::Timer => wake_at.is_some_and(|at| at <= stamp.max(latest)),
+                Kind::Job => place <= latest,
+                _ => true,
+            };
+            (id == case_id && place == row.place(place) && comes_up).then_some(row)
         };
         Ok(sql(select).bind(tenant).bind(case_key).tuples(&self.reader).await?.into_iter().map(row).collect())
     }

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::sql::{Batch, Result, sql};
 use super::{Lease, Store};
 
+pub const MAX_LEASE: std::time::Duration = std::time::Duration::from_secs(3600);
+
 /// A job can be leased once its `place` has passed, and a lease moves `place` to its own end. Without
 /// `MATERIALIZED`, PostgreSQL may choose the rows again for each one that it updates, and so pass the limit.
 const LEASE: &str = "

@@ -8,6 +8,7 @@ use sea_orm::FromQueryResult;
 use super::cases::column_text;
 use super::sql::{Result, Sql, sql};
 use super::{Store, Summary};
+use crate::case::Identity;
 
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
@@ -52,6 +53,12 @@ impl Store {
             "DISTINCT {key} AS key, id, workflow, labels, version, revision, updated_at, status, owner, phase, outcome",
         );
         select.and(&format!("ORDER BY {key} DESC LIMIT ?"), i64::from(limit)).rows(&self.reader).await
+    }
+
+    /// Whether a search by each of the case's labels finds it.
+    pub async fn is_labelled(&self, of: &Identity) -> Result<bool> {
+        let filter = Filter { labels: of.labels.clone(), started: (of.key, of.key + 1), ..Filter::default() };
+        Ok(of.labels.is_empty() || self.count(&of.case.tenant, &filter).await? == 1)
     }
 
     pub async fn count(&self, tenant: &str, filter: &Filter) -> Result<i64> {

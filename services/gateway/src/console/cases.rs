@@ -129,7 +129,8 @@ impl Search {
                     "Waiting at" input name="node" value=(self.node) placeholder="Node id" autocapitalize="none";
                 }
                 label.field {
-                    "Label" input name="label" value=(self.label) placeholder="name=value" autocapitalize="none";
+                    "Label" input name="label" value=(self.label) placeholder="name=value" autocapitalize="none"
+                        pattern=".+=.+" title="A name and a value, such as customer=17";
                 }
                 .actions { button.primary { "Search" } @if is_filtered { a.button href="/cases" { "Clear" } } }
             }

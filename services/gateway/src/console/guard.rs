@@ -5,7 +5,9 @@ use std::sync::Arc;
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, ORIGIN, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
+use http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HOST, ORIGIN, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
 use http::{HeaderValue, StatusCode};
 
 use super::Console;
@@ -25,7 +27,7 @@ pub async fn around(
     span.set("http.route", || route.as_str().to_owned());
     request.extensions_mut().insert(span.clone());
     let mut response = if request.method().is_safe() || is_from_own_page(&request, console.public_url.as_deref()) {
-        next.run(request).await
+        as_page(next.run(request).await)
     } else {
         Trouble::new(StatusCode::FORBIDDEN, "the form was sent from another site, so nothing was done").into_response()
     };
@@ -37,6 +39,15 @@ pub async fn around(
         (CACHE_CONTROL, "no-store"),
     ] {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// Axum refuses a path or a query that it can't read in plain text, and in a programmer's words.
+fn as_page(response: Response) -> Response {
+    let is_plain = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    if is_plain && response.status() == StatusCode::BAD_REQUEST {
+        return Trouble::new(StatusCode::BAD_REQUEST, "part of this address can't be read").into_response();
     }
     response
 }

@@ -56,9 +56,7 @@ async fn page(visitor: &Visitor, asked: &Asked) -> Result<Page, Trouble> {
         #tasks.stack data-live data-poll="10" {
             section.card {
                 @if found.tasks.is_empty() && found.next_page_token.is_empty() {
-                    (parts::empty(Icon::Inbox, "Nothing is waiting for you", html! {
-                        p { "A task appears here when it is assigned to you or to one of your groups." }
-                    }))
+                    (nothing(all))
                 } @else {
                     table.rows {
                         thead { tr { th { "Task" } th { "Case" } th { "For" } th { "Opened" } th { "Due" } } }
@@ -70,6 +68,15 @@ async fn page(visitor: &Visitor, asked: &Asked) -> Result<Page, Trouble> {
         }
     };
     Ok(Page::new("Inbox", content))
+}
+
+fn nothing(all: bool) -> Markup {
+    let (heading, when) = if all {
+        ("No task is open", "a case needs an answer from anyone")
+    } else {
+        ("Nothing is waiting for you", "it is assigned to you or to one of your groups")
+    };
+    parts::empty(Icon::Inbox, heading, html! { p { "A task appears here when " (when) "." } })
 }
 
 fn confirmation(visitor: &Visitor, done: Done, case_id: &str) -> Markup {

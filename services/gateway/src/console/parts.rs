@@ -89,10 +89,13 @@ pub fn has_keys(object: &Value) -> bool {
 
 /// How far from now an instant is. The script adds the local time.
 pub fn time(time: Option<prost_types::Timestamp>) -> Markup {
+    const DAY: f64 = 24.0 * 60.0;
     let Some(time) = time.and_then(|time| casework_wire::time::from_wire(time).ok()) else { return html! {} };
     let minutes = (time.duration_since(Timestamp::now()).as_secs_f64() / 60.0).round();
     let span = match minutes.abs() {
-        long if long >= 36.0 * 60.0 => counted((long / 1440.0).round() as usize, "day"),
+        long if long >= 730.0 * DAY => counted((long / (365.25 * DAY)).round() as usize, "year"),
+        long if long >= 90.0 * DAY => counted((long / (30.4 * DAY)).round() as usize, "month"),
+        long if long >= 1.5 * DAY => counted((long / DAY).round() as usize, "day"),
         long if long >= 60.0 => counted((long / 60.0).round() as usize, "hour"),
         short => counted(short as usize, "minute"),
     };
@@ -164,7 +167,7 @@ pub fn graph_card(picture: Markup, legend: &[(&str, &str)]) -> Markup {
 /// Tells the script when and from where to renew the parts of the page that are marked `data-live`.
 pub fn follow(case_id: &str, shown_revision: u32, source: &str) -> Markup {
     html! {
-        span.badge.good.live hidden data-stream={ (links::case(case_id)) "/revisions" } data-revision=(shown_revision)
-            data-source=(source) { "Live" }
+        span role="status" hidden data-stream={ (links::case(case_id)) "/revisions" } data-revision=(shown_revision)
+            data-source=(source) {}
     }
 }

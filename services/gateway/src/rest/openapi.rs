@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::query::FILTER;
 use super::request::{IDEMPOTENCY_KEY, LAST_EVENT_ID};
 use super::routes::{ROUTES, Route};
-use crate::schema::{self, Components, comment};
 use crate::SERVICES;
+use crate::schema::{self, Components, comment};
 
 pub fn document(public_url: Option<&str>) -> Value {
     let (mut paths, mut components) = (json!({}), Components::default());

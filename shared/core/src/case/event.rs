@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{IncidentCode, ItemMark, Name, Outcome, Owed, Proposal, Serial};
+use super::{EventName, IncidentCode, ItemMark, Name, Outcome, Owed, Proposal, Serial};
 use crate::json::Object;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
@@ -94,6 +94,7 @@ pub enum Event {
         #[serde(flatten)]
         receiver: Subject,
         event_id: Name,
+        event_key: Name,
     },
     EventTimedOut(Subject),
     TimerFired(Subject),
@@ -121,6 +122,10 @@ pub struct Subject {
 }
 
 impl Event {
+    pub(crate) fn received(receiver: &Owed, EventName { id, key }: EventName) -> Self {
+        Self::EventReceived { receiver: receiver.subject(), event_id: id, event_key: key }
+    }
+
     /// The event's type, such as `task_opened`.
     pub fn kind(&self) -> &'static str {
         self.into()

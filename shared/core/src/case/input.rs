@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CaseState, Name, Proposal, Reassignment, Serial};
+use super::{CaseState, EventName, Name, Proposal, Reassignment, Serial};
 use crate::json::Object;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -153,13 +153,16 @@ pub enum Fact {
     },
     EventArrived {
         receiver: Serial,
-        id: Name,
+        #[serde(flatten)]
+        name: EventName,
         event: Arc<Object>,
     },
     /// Stands in for a fact that would break a limit or an invariant, and so can never apply.
     Unappliable {
         target: Serial,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        event: Option<EventName>,
     },
 }
 
@@ -252,6 +255,12 @@ impl Fact {
     /// A worker's failure, with its text cut to a length that the state and the history can carry.
     pub fn job_failed(job: Serial, attempt: u32, error: &str, retry: bool) -> Self {
         Self::JobFailed { job, attempt, error: error.chars().take(2000).collect(), retry }
+    }
+
+    /// What stands in for this fact if it can never apply.
+    pub fn unappliable(&self, reason: String) -> Self {
+        let event = if let Self::EventArrived { name, .. } = self { Some(name.clone()) } else { None };
+        Self::Unappliable { target: self.target(), reason, event }
     }
 
     /// The obligation that the fact is about.

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Change;
+use super::{Change, Event};
 use crate::json::Object;
 
-/// The layout of [`CaseState`] and [`Event`](super::Event) in JSON.
+/// The layout of [`CaseState`] and [`Event`] in JSON.
 pub const STATE_FORMAT: u32 = 1;
 
 /// The meaning that this engine gives to a definition. A change to what `decide` or `project` returns for an existing
@@ -164,6 +164,18 @@ pub struct Incident {
     pub code: IncidentCode,
     pub message: String,
     pub stage: Stage,
+    /// The event that could not be taken. Outputs that an operator supplies stand in for it, and use it up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub event: Option<EventName>,
+}
+
+/// Names an event from outside.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct EventName {
+    /// Its sender's id for it.
+    pub id: Name,
+    /// What it is stored under.
+    pub key: Name,
 }
 
 #[derive(
@@ -243,6 +255,21 @@ impl CaseState {
 
     pub fn proposal(&self, serial: Serial) -> Option<&Arc<Proposal>> {
         self.proposals.iter().find(|proposal| proposal.serial == serial)
+    }
+
+    /// The name under which the events that a node takes are filed.
+    pub fn receiver_name<'a>(&'a self, node: &'a Name) -> &'a Name {
+        self.first_names.get(node).unwrap_or(node)
+    }
+
+    /// Each receiver's name with the key of an event, as taken by these events, which led to this state.
+    pub fn deliveries<'a>(&'a self, events: &'a [Event]) -> impl Iterator<Item = (Name, Name)> {
+        events.iter().filter_map(|event| match event {
+            Event::EventReceived { receiver, event_key, .. } => {
+                Some((self.receiver_name(&receiver.node).clone(), event_key.clone()))
+            }
+            _ => None,
+        })
     }
 
     pub fn branch(&self, id: &str) -> Option<&Branch> {

@@ -46,7 +46,7 @@ impl<'a> Run<'a> {
             None => self.without_protected(output, Some(form)),
         };
         if owed.item.is_none() {
-            errors.extend(self.schema_errors(&output, Some(form)));
+            errors.extend(self.definition.schema_errors(&output, Some(form)));
         }
         if !errors.is_empty() {
             return self.fail_attempt(&attempt, IncidentCode::OutputValidation, summary(&errors), true);

@@ -1,19 +1,24 @@
 //! Writing case data: outputs, patches, and the limits on both.
 
+use casework_expr::{Expr, Read};
+
 use super::{Run, Step, past_limit};
 use crate::case::{Event, Owed};
 use crate::definition::Form;
 use crate::json::{self, Object};
-use crate::refusal::FieldError;
 
 /// The frozen inputs of the jobs that one decision opens may be this many times the limit on case data.
 const INPUTS_PER_DATA_LIMIT: usize = 8;
 
 impl Run<'_> {
+    /// Only the lists and deadlines that read a patched key follow, so a note never withdraws a task.
     pub(super) fn patch(&mut self, data: &Object) -> Step {
+        let is_patched =
+            |read: &Read| read.variable == "context" && read.path.first().is_none_or(|key| data.contains_key(key));
+        let is_affected = |expression: &Expr| expression.reads().iter().any(is_patched);
         self.merge(data.clone())?;
-        self.refresh_lists()?;
-        self.refresh_deadlines();
+        self.refresh_lists(|each| is_affected(&each.items) || is_affected(&each.key))?;
+        self.refresh_deadlines(is_affected);
         Ok(())
     }
 
@@ -41,7 +46,8 @@ impl Run<'_> {
     /// Splits off the keys that a job or an event may not write without declaring them.
     pub(super) fn without_protected(&self, sent: &Object, declared: Option<&Form>) -> (Object, Option<Event>) {
         let protected = |key: &str| {
-            (self.definition.is_answer_key(key) || self.definition.is_assignment_key(key))
+            let definition = self.definition;
+            (definition.is_answer_key(key) || definition.is_assignment_key(key) || definition.is_guarded_key(key))
                 && declared.is_none_or(|form| form.field(key).is_none())
         };
         let differs = |key: &String| sent.get(key) != self.state.context.get(key);
@@ -49,12 +55,6 @@ impl Run<'_> {
         let mut kept = sent.clone();
         kept.retain(|key, _| !protected(key));
         (kept, (!keys.is_empty()).then_some(Event::DataIgnored { keys }))
-    }
-
-    /// What the schemas of other nodes' declarations have against values that land on their keys.
-    pub(super) fn schema_errors(&self, data: &Object, declared: Option<&Form>) -> Vec<FieldError> {
-        let strays = data.iter().filter(|(key, _)| declared.is_none_or(|form| form.field(key).is_none()));
-        strays.flat_map(|(key, value)| self.definition.check_key(key, value, |field| field.schema.is_some())).collect()
     }
 
     /// Notes that data is about to be written this many levels down, and refuses it if it would nest too deep.

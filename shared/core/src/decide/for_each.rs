@@ -19,13 +19,16 @@ impl Run<'_> {
         self.list_items(branch)
     }
 
-    /// Brings every open `forEach` into line with the case data. One that is stopped by an incident of its own waits
+    /// Brings these open `forEach` nodes into line with the case data. One that is stopped by an incident of its own waits
     /// for an operator's retry.
-    pub(super) fn refresh_lists(&mut self) -> Step {
+    pub(super) fn refresh_lists(&mut self, which: impl Fn(&ForEach) -> bool) -> Step {
         let stopped = |owed: &Owed| owed.item.is_none() && matches!(owed.status, Status::Incident(_));
         let stopped: BTreeSet<Name> =
             self.state.owed.iter().filter(|owed| stopped(owed)).map(|owed| owed.branch.clone()).collect();
-        let open: Vec<Name> = self.state.branches.iter().map(|branch| branch.id.clone()).collect();
+        let is_meant = |branch: &&Branch| {
+            self.definition.node(&branch.node).and_then(|node| node.config.for_each()).is_some_and(&which)
+        };
+        let open: Vec<Name> = self.state.branches.iter().filter(is_meant).map(|branch| branch.id.clone()).collect();
         open.iter().filter(|branch| !stopped.contains(*branch)).try_for_each(|branch| self.list_items(branch))
     }
 

@@ -1,13 +1,24 @@
 //! Incidents: an error stops its own branch and waits for an operator, while the other branches go on.
 
 use super::{Run, Step, closed};
-use crate::case::{Event, Incident, IncidentCode, Name, Outcome, Owed, Resolution, Serial, Stage, Status};
+use crate::case::{Event, EventName, Incident, IncidentCode, Name, Outcome, Owed, Resolution, Serial, Stage, Status};
 use crate::definition::NodeConfig;
 use crate::json::Object;
 
 impl Run<'_> {
     pub(super) fn raise(&mut self, owed: &Owed, code: IncidentCode, message: String, stage: Stage) {
-        let incident = Incident { number: self.state.incidents_raised + 1, code, message, stage };
+        self.raise_about(owed, code, message, stage, None);
+    }
+
+    pub(super) fn raise_about(
+        &mut self,
+        owed: &Owed,
+        code: IncidentCode,
+        message: String,
+        stage: Stage,
+        event: Option<EventName>,
+    ) {
+        let incident = Incident { number: self.state.incidents_raised + 1, code, message, stage, event };
         self.emit(Event::IncidentRaised(owed.with(Status::Incident(incident))));
     }
 
@@ -31,7 +42,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn raise_unappliable(&mut self, target: Serial, reason: &str) -> Step {
+    pub(super) fn raise_unappliable(&mut self, target: Serial, reason: &str, event: Option<EventName>) -> Step {
         let owed = self.owed(target, "obligation")?;
         let stage = match &owed.status {
             Status::Incident(_) => return Err(closed("obligation")),
@@ -40,17 +51,20 @@ impl Run<'_> {
             }
             waiting => Stage::Resume(Box::new(waiting.clone())),
         };
-        self.raise(&owed, IncidentCode::Unappliable, reason.to_owned(), stage);
+        self.raise_about(&owed, IncidentCode::Unappliable, reason.to_owned(), stage, event);
         Ok(())
     }
 
     pub(super) fn resolve(&mut self, id: &Name, resolution: &Resolution) -> Step {
         let (owed, incident) = self.state.incident(id).ok_or_else(|| closed("incident"))?;
-        let (owed, Incident { code, stage, .. }) = (owed.clone(), incident.clone());
+        let (owed, Incident { code, stage, event, .. }) = (owed.clone(), incident.clone());
         self.emit(Event::IncidentResolved(owed.subject()));
         match resolution {
             Resolution::Retry => self.retry(&owed, stage),
-            Resolution::Supply(outputs) => self.supply(&owed, stage, outputs),
+            Resolution::Supply(outputs) => {
+                event.into_iter().for_each(|event| self.emit(Event::received(&owed, event)));
+                self.supply(&owed, stage, outputs)
+            }
             Resolution::Fail => {
                 self.finish(Outcome::Failed { node: owed.node.clone(), code });
                 Ok(())

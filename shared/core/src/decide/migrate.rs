@@ -3,9 +3,41 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Run, Step};
-use crate::case::{Branch, Event, IncidentCode, Name, Owed, Stage, Status, TaskStatus, shifted};
+use crate::case::{Branch, CaseState, Event, IncidentCode, Name, Owed, Stage, Status, TaskStatus, shifted};
 use crate::definition::{EdgeIndex, NodeConfig, NodeIndex, Route, WorkflowDefinition};
 use crate::refusal::{Reason, Refusal};
+
+impl WorkflowDefinition {
+    /// Refuses a move from this version for what only the two versions together show. `after` is the decided state.
+    pub fn require_sound_move(
+        &self,
+        before: &CaseState,
+        nodes: &BTreeMap<Name, Name>,
+        (target, after): (&Self, &CaseState),
+    ) -> Step {
+        if let Some(unknown) = nodes.keys().find(|old| self.node(old).is_none()) {
+            return Err(unmappable(format!("the map names '{unknown}', which the case's version lacks")));
+        }
+        let failure =
+            |version: &Self, state: &CaseState, owed: &Owed| version.open_task(owed)?.assignment(state).failure;
+        let into = |version: &Self, owed: &Owed| Some(version.node(&owed.node)?.config.for_each()?.into.clone());
+        for (old, new) in before.owed.iter().filter_map(|old| Some((old, after.owed(old.serial)?))) {
+            if let Some(key) = into(self, old).filter(|key| into(target, new).is_some_and(|other| other != *key)) {
+                return Err(unmappable(format!(
+                    "'{}' is collecting into '{key}', and the version has another key",
+                    old.node
+                )));
+            }
+            if let Some(cause) = failure(target, after, new).filter(|_| failure(self, before, old).is_none()) {
+                return Err(unmappable(format!(
+                    "nobody could answer '{}' ({cause}); map every renamed node",
+                    old.obligation
+                )));
+            }
+        }
+        Ok(())
+    }
+}
 
 impl Run<'_> {
     pub(super) fn migrate(&mut self, version: u32, nodes: &BTreeMap<Name, Name>) -> Step {
@@ -18,7 +50,7 @@ impl Run<'_> {
                 self.refit(&branch)?;
             }
         }
-        self.refresh_lists()
+        self.refresh_lists(|_| true)
     }
 
     /// The new id of each edge by which a branch has reached a join.

@@ -123,7 +123,7 @@ impl WorkflowDefinition {
     pub fn decide_or_raise(&self, occasion: Occasion<'_>, input: &mut Input) -> Result<Decision, Refusal> {
         match (self.decide(occasion, input), &*input) {
             (Err(breach @ Refusal::ValidationFailed(_)), Input::Fact(fact)) => {
-                *input = Input::Fact(Fact::Unappliable { target: fact.target(), reason: breach.to_string() });
+                *input = Input::Fact(fact.unappliable(breach.to_string()));
                 self.decide(occasion, input)
             }
             (decided, _) => decided,
@@ -158,8 +158,8 @@ impl<'a> Run<'a> {
             Fact::JobTimedOut { job, attempt } => self.time_out_job(*job, *attempt),
             Fact::WorkerLost { job, attempt, leases } => self.abandon_job(*job, *attempt, *leases),
             Fact::TimerDue { timer } => self.fire(*timer),
-            Fact::EventArrived { receiver, id, event } => self.receive(*receiver, id, event),
-            Fact::Unappliable { target, reason } => self.raise_unappliable(*target, reason),
+            Fact::EventArrived { receiver, name, event } => self.receive(*receiver, name, event),
+            Fact::Unappliable { target, reason, event } => self.raise_unappliable(*target, reason, event.clone()),
         }
     }
 

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{Run, Step, closed};
-use crate::case::{Event, IncidentCode, Name, Owed, Serial, Stage, Status};
+use crate::case::{Event, EventName, IncidentCode, Owed, Serial, Stage, Status};
 use crate::definition::{Mapping, NodeConfig};
 use crate::json::Object;
 use crate::refusal::{Reason, Refusal, summary};
 
 impl Run<'_> {
-    pub(super) fn receive(&mut self, receiver: Serial, id: &Name, event: &Object) -> Step {
+    pub(super) fn receive(&mut self, receiver: Serial, name: &EventName, event: &Object) -> Step {
         let owed = self.owed(receiver, "receiver")?;
         let (Status::Event { .. }, NodeConfig::Receive(config)) = (&owed.status, &self.node(&owed.node)?.config) else {
             return Err(closed("receiver"));
@@ -21,20 +21,21 @@ impl Run<'_> {
             Some(mappings) => self.map(mappings, event).map(|data| (data, None)),
             None => Ok(self.without_protected(event, None)),
         };
-        let checked = mapped.and_then(|(data, ignored)| match self.schema_errors(&data, None) {
+        let checked = mapped.and_then(|(data, ignored)| match self.definition.schema_errors(&data, None) {
             errors if errors.is_empty() => Ok((data, ignored)),
             errors => Err(summary(&errors)),
         });
         match checked {
             Ok((data, ignored)) => {
-                self.close(&owed, Event::EventReceived { receiver: owed.subject(), event_id: id.clone() })?;
+                self.close(&owed, Event::received(&owed, name.clone()))?;
                 ignored.into_iter().for_each(|event| self.emit(event));
                 self.merge(data)
             }
             // The event stays untaken, so a retry after a patch or a migration maps it again.
             Err(message) => {
                 let stage = Stage::Resume(Box::new(owed.status.clone()));
-                self.raise(&owed, IncidentCode::OutputMapping, format!("event '{id}': {message}"), stage);
+                let message = format!("event '{}': {message}", name.id);
+                self.raise_about(&owed, IncidentCode::OutputMapping, message, stage, Some(name.clone()));
                 Ok(())
             }
         }

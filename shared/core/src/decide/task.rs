@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use casework_expr::Expr;
 use jiff::Timestamp;
 
 use super::{Run, Step, TIMER_SUBJECT, closed};
@@ -87,12 +88,12 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Moves each `due.at` that has not fired to where the case data now puts it.
-    pub(super) fn refresh_deadlines(&mut self) {
+    /// Moves each such `due.at` that has not fired to where the case data now puts it.
+    pub(super) fn refresh_deadlines(&mut self, which: impl Fn(&Expr) -> bool) {
         for owed in self.state.owed.clone() {
             if let Some(OpenTask { config, status, .. }) = self.definition.open_task(&owed)
                 && status.escalated_to.is_none()
-                && matches!(config.due.as_ref().map(|due| &due.when), Some(DueTime::At(_)))
+                && matches!(config.due.as_ref().map(|due| &due.when), Some(DueTime::At(instant)) if which(instant))
                 && let Ok(due_at) = self.due_at(&owed, config)
                 && due_at != status.due_at
             {

@@ -14,6 +14,8 @@ pub(super) struct Keys {
     pub any_assigns: bool,
     /// The node and the place in its form of each declaration.
     pub declared: HashMap<String, Vec<(NodeIndex, usize)>>,
+    /// Whether some task has an `exclude`.
+    pub four_eyes: bool,
 }
 
 impl Keys {
@@ -26,6 +28,7 @@ impl Keys {
                 }
             }
             if let NodeConfig::Task(task) = &node.config {
+                keys.four_eyes |= task.exclude.is_some();
                 keys.answered.extend(node.config.written_keys().into_iter().map(str::to_owned));
                 for read in assignment_reads(task).into_iter().filter(|read| read.variable == "context") {
                     keys.any_assigns |= read.path.is_empty();

@@ -85,6 +85,12 @@ impl WorkflowDefinition {
         self.keys.any_assigns || self.keys.assigning.contains(key)
     }
 
+    /// Whether an approval may rest on this key: some node declares it, in a workflow that bars people from tasks.
+    /// Whoever could overwrite it could route round a second approval, or change what was approved.
+    pub fn is_guarded_key(&self, key: &str) -> bool {
+        self.keys.four_eyes && self.keys.declared.contains_key(key)
+    }
+
     /// Each form, with the field's place in it, that stores a value under this top-level key.
     pub fn declarations_of(&self, key: &str) -> impl Iterator<Item = (&Form, usize)> {
         let places = self.keys.declared.get(key).into_iter().flatten();

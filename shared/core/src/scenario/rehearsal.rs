@@ -8,7 +8,8 @@ use jiff::Timestamp;
 
 use super::{Action, Mismatch, Person, Step};
 use crate::case::{
-    CaseRef, CaseState, Change, Command, Event, Fact, Input, Name, Reassignment, Response, Serial, Snapshot, shifted,
+    CaseRef, CaseState, Change, Command, Event, EventName, Fact, Input, Name, Reassignment, Response, Serial, Snapshot,
+    shifted,
 };
 use crate::decide::{CaseLimits, Occasion, closed};
 use crate::definition::{Lookback, NodeConfig, WorkflowDefinition};
@@ -31,14 +32,15 @@ pub(crate) struct Rehearsal<'a> {
     caused: Vec<Event>,
     /// Oldest first.
     pub sent: Vec<Arc<SentEvent>>,
-    /// Each receiver with the places in `sent` of the events that it took.
-    taken: BTreeSet<(Name, usize)>,
+    /// Each receiver with the keys of the events that it took.
+    taken: BTreeSet<(Name, Name)>,
     state: Option<Arc<CaseState>>,
     now: Timestamp,
 }
 
 #[derive(Debug)]
 pub(crate) struct SentEvent {
+    key: Name,
     body: Arc<Object>,
     at: Timestamp,
     /// The case's last serial when the event came, which orders it among what happened at the same instant.
@@ -125,8 +127,8 @@ impl<'a> Rehearsal<'a> {
     /// Oldest first.
     pub fn events_not_taken_by(&self, node: &str) -> impl Iterator<Item = &Object> {
         let node = Name::from(node);
-        let left = self.sent.iter().enumerate().filter(move |(place, _)| !self.taken.contains(&(node.clone(), *place)));
-        left.map(|(_, sent)| &*sent.body)
+        let left = self.sent.iter().filter(move |sent| !self.taken.contains(&(node.clone(), sent.key.clone())));
+        left.map(|sent| &*sent.body)
     }
 
     /// The first incident in a sentence.
@@ -215,7 +217,8 @@ impl<'a> Rehearsal<'a> {
             return Err(Refusal::field("type", "missing", "An event needs a type"));
         }
         let after = self.state().map(|state| state.last_serial);
-        self.sent.push(Arc::new(SentEvent { body: Arc::new(body.clone()), at: self.now, after }));
+        let key = format!("event-{}", self.sent.len() + 1).into();
+        self.sent.push(Arc::new(SentEvent { key, body: Arc::new(body.clone()), at: self.now, after }));
         Ok(())
     }
 
@@ -223,13 +226,10 @@ impl<'a> Rehearsal<'a> {
     fn run_until(&mut self, until: Timestamp) -> Result<(), Setback> {
         for _ in 0..MAX_FACTS_PER_STEP {
             let timers = self.view.obligations.iter().filter_map(|it| Some((it.wakes_at()?, it.serial)));
-            if let Some((place, receiver, name)) = self.oldest_eligible_event() {
-                let (id, event) = (format!("event-{}", place + 1).into(), self.sent[place].body.clone());
-                let before = self.caused.len();
-                self.apply(Input::Fact(Fact::EventArrived { receiver, id, event }), "")?;
-                if self.caused[before..].iter().any(|event| matches!(event, Event::EventReceived { .. })) {
-                    self.taken.insert((name, place));
-                }
+            if let Some((place, receiver)) = self.oldest_eligible_event() {
+                let SentEvent { key, body, .. } = &*self.sent[place];
+                let (name, event) = (EventName { id: key.clone(), key: key.clone() }, body.clone());
+                self.apply(Input::Fact(Fact::EventArrived { receiver, name, event }), "")?;
             } else if let Some((at, timer)) = timers.min().filter(|(at, _)| *at <= until) {
                 self.now = self.now.max(at);
                 self.apply(Input::Fact(Fact::TimerDue { timer }), "")?;
@@ -244,7 +244,7 @@ impl<'a> Rehearsal<'a> {
         Err(Setback::Impossible(Mismatch::new("the case to come to rest", found)))
     }
 
-    fn oldest_eligible_event(&self) -> Option<(usize, Serial, Name)> {
+    fn oldest_eligible_event(&self) -> Option<(usize, Serial)> {
         let state = self.state()?;
         let eligible = |obligation: &Obligation| {
             let ObligationKind::Event { subscription, .. } = &obligation.kind else { return None };
@@ -253,12 +253,12 @@ impl<'a> Rehearsal<'a> {
             let in_time = |sent: &SentEvent| {
                 sent.at >= subscription.since && sent.after.is_some_and(|last| looks_back || last >= obligation.serial)
             };
-            let (place, _) = self.sent.iter().enumerate().find(|(place, sent)| {
+            let place = self.sent.iter().position(|sent| {
                 in_time(sent)
-                    && !self.taken.contains(&(subscription.receiver.clone(), *place))
+                    && !self.taken.contains(&(subscription.receiver.clone(), sent.key.clone()))
                     && config.matches(state, &sent.body)
             })?;
-            Some((place, obligation.serial, subscription.receiver.clone()))
+            Some((place, obligation.serial))
         };
         self.view.obligations.iter().filter_map(eligible).min()
     }
@@ -267,6 +267,7 @@ impl<'a> Rehearsal<'a> {
         let (case, limits) = (&self.view.case, &CaseLimits::default());
         let occasion = Occasion { case, state: self.state(), reference_time: self.now, subject, limits };
         let decision = self.definition.decide_or_raise(occasion, &mut input)?;
+        self.taken.extend(decision.state.deliveries(&decision.events));
         self.caused.extend(decision.events);
         self.state = Some(Arc::new(decision.state));
         self.project(self.view.revision + 1)

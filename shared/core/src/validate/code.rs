@@ -85,7 +85,7 @@ codes! {
         InvalidForEach InvalidActionTimeout InvalidFallback;
     Casework Warning: InvalidExpression UnknownCaseworkKey InvalidOutcome;
     Lints Warning:
-        MisplacedCaseworkKey MisspeltCasework UnknownVariable UndeclaredKey UnknownTask ParallelWriteConflict
+        MisplacedCaseworkKey MisspeltCasework MisspeltKey UnknownType UnknownVariable UndeclaredKey UnknownTask ParallelWriteConflict
         JoinNeverFires;
 }
 

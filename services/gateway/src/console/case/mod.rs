@@ -98,18 +98,17 @@ impl Scene<'_> {
                     .titled { h1 { (case.case_id) } (parts::standing(status, owner)) }
                 }
                 .actions {
-                    @if !self.is_pinned && status == pb::CaseStatus::Open {
+                    // A banner here would move the revision buttons from under the pointer.
+                    @if self.is_pinned {
+                        (parts::badge("warn", &format!("Shown as it was at revision {}", case.revision)))
+                        a.button href=(links::case(&case.case_id)) { "See it as it is now" }
+                    } @else if status == pb::CaseStatus::Open {
                         (parts::follow(&case.case_id, case.revision, &links::case(&case.case_id)))
                     }
                     #cancel data-live { (self.cancel_form()) }
                 }
             }
             (self.orphaned_refusal())
-            @if self.is_pinned {
-                (parts::banner("info", &format!("This is the case as it was at revision {}", case.revision), html! {
-                    a href=(links::case(&case.case_id)) { "See it as it is now" } "."
-                }))
-            }
             (self.facts())
             .columns {
                 .stack {
@@ -127,7 +126,7 @@ impl Scene<'_> {
                         }
                     }
                 }
-                .stack.first { (self.owed()) (self.timeline()) }
+                .stack { (self.owed()) (self.timeline()) }
             }
         }
     }

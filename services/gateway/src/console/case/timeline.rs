@@ -41,11 +41,17 @@ impl Scene<'_> {
                     (entry.revision)
                 }
                 div {
+                    small.when {
+                        (parts::time(entry.time))
+                        @if let Some(link) = self.trace_link(&entry.traceparent) {
+                            a href=(link) rel="noreferrer" target="_blank" { "Trace ↗" }
+                        }
+                    }
                     p {
                         @if !entry.subject.is_empty() { strong { (entry.subject) } " " }
                         @if !entry.delegate.is_empty() { "(through " (entry.delegate) ") " }
                         (deed)
-                        @if let Some(event) = node { " " em { (self.name_of(&event.node_id)) } }
+                        @if let Some(event) = node { " " em { (self.place_of(event)) } }
                     }
                     @if !entry.reason.is_empty() { blockquote { (entry.reason) } }
                     ul.effects {
@@ -59,19 +65,23 @@ impl Scene<'_> {
                         }
                     }
                 }
-                small.when {
-                    (parts::time(entry.time))
-                    @if let Some(link) = self.trace_link(&entry.traceparent) {
-                        a href=(link) rel="noreferrer" target="_blank" { "Trace ↗" }
-                    }
-                }
             }
+        }
+    }
+
+    /// The event's node, and for a `forEach` the item that an id such as `certify[ana]#1` names.
+    fn place_of(&self, event: &pb::CaseEvent) -> String {
+        let node = self.name_of(&event.node_id);
+        let after_node = event.obligation_id.strip_prefix(event.node_id.as_str());
+        match after_node.and_then(|rest| rest.strip_prefix('[')?.rsplit_once("]#")) {
+            Some((item, _)) => format!("{node} ({item})"),
+            None => node.into(),
         }
     }
 
     /// What came of a revision. Events that only record how the case got there have no line.
     fn effect(&self, event: &pb::CaseEvent) -> Option<Markup> {
-        let (detail, node) = (parsed(event.detail.as_ref()), self.name_of(&event.node_id));
+        let (detail, node) = (parsed(event.detail.as_ref()), self.place_of(event));
         let text = |place: &str| detail.pointer(place).filter(|value| !value.is_null()).map(plain).unwrap_or_default();
         let (class, what) = match event.r#type.as_str() {
             "task_opened" => ("", format!("Task opened: {node}")),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use casework_expr::Expr;
+use casework_expr::{Expr, Read};
 use serde_json::Value;
 
 use super::Reader;
@@ -98,7 +98,13 @@ impl Reader<'_> {
             let items = self.required_expression(each.get("items"), code, Sees::CASE);
             let key = self.required_expression(each.get("key"), code, sees);
             let into = self.required_text(each.get("into"), code);
-            Some(ForEach { items: items?, key: key?, into: into?.to_owned() })
+            let (items, key, into) = (items?, key?, into?.to_owned());
+            let reads_into = |read: &Read| read.variable == "context" && read.path.first() == Some(&into);
+            if items.reads().iter().chain(&key.reads()).any(reads_into) {
+                let message = format!("the list is made from {}, which each visit empties first", quoted(&into));
+                self.problems.add(code, each.get("into"), message).hint("collect the results under another key");
+            }
+            Some(ForEach { items, key, into })
         };
         (each.value().and_then(read), sees)
     }

@@ -11,6 +11,8 @@ use crate::validate::Code;
 use crate::validate::code::Pass;
 use crate::validate::field::{Field, is_blank, quoted};
 
+const TYPES: [&str; 4] = ["string", "number", "boolean", "object"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     StartInput,
@@ -69,6 +71,12 @@ impl Reader<'_> {
             schema: self.schema(entry.get(CASEWORK).get("schema")),
         };
         self.additions(entry, additions::ON_DECLARATION);
+        if value_type == ValueType::Other {
+            let nearest = self.problems.suggest(entry.get("type").text().unwrap_or_default(), TYPES);
+            let message = format!("the type is none of {}, so any value passes", TYPES.join(", "));
+            self.problems.add(Code::UnknownType, entry.get("type"), message).maybe_hint(nearest);
+        }
+        self.near_misses(entry, &["type", "required", "contextKey", "options", "defaultValue"]);
 
         if role == Role::TaskOutput {
             if widget.is_some() && value_type != ValueType::String {

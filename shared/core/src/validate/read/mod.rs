@@ -124,6 +124,17 @@ impl Reader<'_> {
         Some(DraftNode { id: id?.to_owned(), name: name.text().or(id)?.to_owned(), config: config?, notes })
     }
 
+    /// The format keeps unknown keys, so a slip in one of these would silently change what the workflow does.
+    fn near_misses(&mut self, holder: Field, known: &[&str]) {
+        for entry in holder.entries().filter(|entry| !known.contains(&entry.key()) && entry.key().len() < 20) {
+            let is_near = |key: &&&str| strsim::osa_distance(&entry.key().to_lowercase(), &key.to_lowercase()) <= 1;
+            if let Some(meant) = known.iter().filter(|key| !holder.get(key).is_written()).find(is_near) {
+                let message = format!("{} has no effect", entry.name());
+                self.problems.add(Code::MisspeltKey, entry, message).hint(format!("did you mean `{meant}`?"));
+            }
+        }
+    }
+
     fn edge(&mut self, edge: Field) -> Option<DraftEdge> {
         self.required_object(edge, Code::InvalidEdge)?;
         let id_field = edge.get("id");
@@ -131,6 +142,7 @@ impl Reader<'_> {
         let edge = edge.about(id.map_or(Subject::Workflow, Subject::Edge));
         self.identifier(edge.get("id"));
         self.no_additions(edge);
+        self.near_misses(edge, &["condition", "priority", "isDefault", "isTimeout"]);
 
         let condition = edge.get("condition");
         self.string(condition, Code::InvalidEdgeCondition);

@@ -31,6 +31,14 @@ impl Reader<'_> {
             }
         };
         self.additions(config, added);
+        self.near_misses(
+            config,
+            match read {
+                NodeConfig::Action(_) => &["retry"],
+                NodeConfig::Receive(_) => &["match", "correlationKey", "lookback", "timeout", "outputs"],
+                _ => &[],
+            },
+        );
         let retry = config.get("retry");
         if retry.is_set() && !matches!(read, NodeConfig::Action(_)) {
             self.problems.add(Code::RetryOnNonActionNode, retry, "only an action is retried, so this has no effect");

@@ -82,7 +82,10 @@ fn a_tasks_texts_and_form_are_judged() {
             (output(json!({"name": "a", "type": "number", "widget": "text"})), "WIDGET_TYPE_MISMATCH"),
             (output(json!({"name": "a", "widget": "select", "options": []})), "SELECT_MISSING_OPTIONS"),
             (output(json!({"name": "a", "widget": "select", "options": [{"label": "A"}]})), "MALFORMED_OUTPUT_OPTION"),
-            (output(json!({"name": "a", "type": "date", "defaultValue": 1})), "DEFAULT_VALUE_TYPE_MISMATCH"),
+            (
+                output(json!({"name": "a", "type": "date", "defaultValue": 1})),
+                "DEFAULT_VALUE_TYPE_MISMATCH UNKNOWN_TYPE",
+            ),
             (output(json!({"name": "a", "type": "object", "defaultValue": []})), ""),
         ],
     );
