@@ -52,10 +52,10 @@ must_break() {
     echo "== caught by $rule: $mutant"
 }
 
-edit $store/commit.rs 'AND (cases.revision, cases.updated_at) = (new.loaded, new.loaded_at)' ''
+edit $store/commit.rs 'AND (cases.revision, cases.updated_at) = (given.loaded, given.loaded_at)' ''
 # The key of `history` would refuse a second entry for a revision, and so stand in for the guard.
 edit $store/schema.sql 'PRIMARY KEY (tenant, case_key, revision)' 'PRIMARY KEY (tenant, case_key, revision, position)'
 must_break 'no revision guard' nothing-lost "$@"
 
-edit $store/commit.rs '(!lost.is_empty()).then_some(' 'false.then_some('
+edit $store/commit.rs 'topic, lease) IN {rows}' 'topic) IN (SELECT tenant, case_key, serial, kind, topic FROM {rows} AS given)'
 must_break 'no lease fence' latest-lease-only "$@"

@@ -11,6 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::broadcast;
 
 const COMMAND_COMPLETE: u8 = b'C';
+const DATA_ROW: u8 = b'D';
 const NOTIFICATION: u8 = b'A';
 
 pub struct Proxy {
@@ -117,6 +118,8 @@ async fn pass_messages(server: ReadHalf<'_>, mut client: WriteHalf<'_>, controls
         server.read_exact(&mut body).await?;
         match kind {
             COMMAND_COMPLETE if body == b"COMMIT\0" && controls.commit_replies.takes_one() => return Ok(()),
+            // The reply of the procedure that commits cases. It is flushed only once its transaction has ended.
+            DATA_ROW if body.ends_with(b"\x09committed") && controls.commit_replies.takes_one() => return Ok(()),
             NOTIFICATION if controls.notifications.takes_one() => {}
             _ => passed.extend([&[kind][..], &length.to_be_bytes(), &body].concat()),
         }

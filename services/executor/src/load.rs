@@ -35,9 +35,10 @@ pub struct Loader {
 }
 
 impl Weighter<CaseRef, Arc<Case>> for ByMemory {
-    /// Parsed JSON with its view takes a few times the room of its text.
+    /// Parsed JSON with its view takes a few times the room of its text. A closed case is seldom read after its first
+    /// moments, so it is counted as large and few are kept.
     fn weight(&self, _: &CaseRef, case: &Arc<Case>) -> u64 {
-        2048 + 3 * case.bytes as u64
+        3 * case.bytes as u64 + if case.state.outcome.is_some() { 32 << 10 } else { 2 << 10 }
     }
 }
 

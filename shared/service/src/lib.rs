@@ -4,6 +4,7 @@ pub mod batch;
 pub mod client;
 pub mod definitions;
 mod failure;
+mod gather;
 mod local_only;
 pub mod metrics;
 pub mod peers;

@@ -8,7 +8,6 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use axum::Router;
 use axum::routing::get;
-use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use http::StatusCode;
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
 
+use crate::gather::Gathering;
 use crate::settings::ListenSettings;
 use crate::{local_only, metrics};
 
@@ -135,16 +135,19 @@ async fn serve(
     let mut http2 = server.http_builder().http2();
     http2.timer(hyper_util::rt::TokioTimer::new()).keep_alive_interval(Duration::from_secs(20));
     http2.max_concurrent_streams(MAX_STREAMS).max_header_list_size(64 << 10);
-    let app = app.into_make_service();
+    let (app, gathering) = (app.into_make_service(), Gathering::default());
     match settings.tls_cert.as_ref().zip(settings.tls_key.as_ref()) {
-        None => server.acceptor(NoDelayAcceptor::new()).serve(app).await?,
+        None => server.acceptor(gathering.clone()).serve(app).await?,
         Some((cert, key)) => {
             let unreadable =
                 || format!("cannot load the certificate {} with the key {}", cert.display(), key.display());
             let tls = RustlsConfig::from_pem_file(cert, key).await.with_context(unreadable)?;
-            server.acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor::new())).serve(app).await?;
+            server.acceptor(RustlsAcceptor::new(tls).acceptor(gathering.clone())).serve(app).await?;
         }
     }
+    // The last replies may still be on their way out.
+    gathering.0.close();
+    tokio::time::timeout(Duration::from_secs(2), gathering.0.wait()).await.ok();
     Ok(())
 }
 

@@ -1,9 +1,9 @@
 // Does each step as the peers' workers do: it returns the value that it was given.
 import { credentials } from '@grpc/grpc-js';
 import { JobServiceClient, WorkJobsRequest } from '../stubs/casework/v1/job_service.ts';
-import { callMetadata } from './casework-auth.mjs';
+import { CHANNEL, callMetadata } from './casework-calls.mjs';
 
-const stream = new JobServiceClient(process.argv[2], credentials.createInsecure()).workJobs(callMetadata());
+const stream = new JobServiceClient(process.argv[2], credentials.createInsecure(), CHANNEL).workJobs(callMetadata());
 stream.write(WorkJobsRequest.fromPartial({ subscribe: { type: 'step', maxJobs: 1000 } }));
 
 // An approval begins to wait when the result of its first step has committed.

@@ -8,7 +8,7 @@ import { credentials } from '@grpc/grpc-js';
 import { CaseServiceClient, GetCaseRequest, StartCaseRequest } from '../stubs/casework/v1/case_service.ts';
 import { AnswerTaskRequest, TaskServiceClient } from '../stubs/casework/v1/task_service.ts';
 import { WorkflowServiceClient } from '../stubs/casework/v1/workflow_service.ts';
-import { callMetadata } from './casework-auth.mjs';
+import { CHANNEL, callMetadata } from './casework-calls.mjs';
 import { startPostgres } from './postgres.mjs';
 import * as sys from './system.mjs';
 
@@ -85,7 +85,7 @@ export async function start({ variant, onWaiting }) {
 
   const metadata = callMetadata();
   const unary = (Client, method) => {
-    const client = new Client(address, credentials.createInsecure());
+    const client = new Client(address, credentials.createInsecure(), CHANNEL);
     return (request) =>
       new Promise((resolve, reject) => client[method](request, metadata, (error, reply) => (error ? reject(error) : resolve(reply))));
   };

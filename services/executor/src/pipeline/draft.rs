@@ -118,7 +118,7 @@ impl Draft {
         let decision = self.definition.decide_or_raise(occasion, &mut input)?;
         let (revision, version, events) = (self.revision() + 1, self.version, decision.events);
         let delivery = decision.state.deliveries(&events).next();
-        let entry = Entry {
+        let mut entry = Entry {
             revision,
             at,
             version,
@@ -129,9 +129,10 @@ impl Draft {
             reason,
             traceparent,
             input,
+            values_in: None,
             events,
         };
-        self.written.push(WrittenEntry { text: json::text(&entry), request, fence, delivery });
+        self.written.push(WrittenEntry { text: entry.text(), request, fence, delivery });
         self.entries.push(entry);
         self.state = Some(Arc::new(decision.state));
         Ok(())

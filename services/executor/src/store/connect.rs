@@ -7,12 +7,13 @@ use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use sea_orm::{DatabaseConnection, SqlxPostgresConnector, SqlxSqliteConnector};
+use sea_orm::{DatabaseConnection, DbBackend, SqlxPostgresConnector, SqlxSqliteConnector};
 use sea_orm_migration::MigratorTrait;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Executor};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor};
 
+use super::commit::COMMIT;
 use super::history::NEXT_TRANSACTION_ID;
 use super::migrations::Migrator;
 use super::sql::sql;
@@ -75,7 +76,12 @@ impl Store {
             let (writer, reader, lock) = match location {
                 Location::Sqlite(path) => {
                     let lock = lock_sqlite(path)?;
-                    (sqlite(path, 1).await?, sqlite(path, SQLITE_READERS).await?, Some(lock))
+                    let writing = SqlitePoolOptions::new().max_connections(1).after_connect(|connection, _| {
+                        let define = AssertSqlSafe(COMMIT.definition(DbBackend::Sqlite));
+                        Box::pin(async { connection.execute(define).await.map(drop) })
+                    });
+                    let reading = SqlitePoolOptions::new().max_connections(SQLITE_READERS);
+                    (sqlite(path, writing).await?, sqlite(path, reading).await?, Some(lock))
                 }
                 Location::Postgres(options) => {
                     postgres(options, connections).await.map(|pool| (pool.clone(), pool, None))?
@@ -112,7 +118,7 @@ fn lock_sqlite(path: &Path) -> anyhow::Result<File> {
     }
 }
 
-async fn sqlite(path: &Path, connections: u32) -> anyhow::Result<DatabaseConnection> {
+async fn sqlite(path: &Path, pool: SqlitePoolOptions) -> anyhow::Result<DatabaseConnection> {
     let options = SqliteConnectOptions::new()
         .filename(path)
         .journal_mode(SqliteJournalMode::Wal)
@@ -123,9 +129,7 @@ async fn sqlite(path: &Path, connections: u32) -> anyhow::Result<DatabaseConnect
         .pragma("wal_autocheckpoint", "4000")
         .pragma("journal_size_limit", "67108864")
         .disable_statement_logging();
-    let pool = SqlitePoolOptions::new()
-        .max_connections(connections)
-        .test_before_acquire(false)
+    let pool = pool.test_before_acquire(false)
         .idle_timeout(None)
         .max_lifetime(None);
     Ok(SqlxSqliteConnector::from_sqlx_sqlite_pool(pool.connect_with(options).await?))
@@ -135,7 +139,8 @@ async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Resul
     // pgbouncer refuses `extra_float_digits` at start-up, and no column here is a float.
     let options = options.clone().application_name("casework").extra_float_digits(None).disable_statement_logging();
     // A pool reports only that it timed out, so one plain connection finds the cause of a wrong URL.
-    let probe = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await.context("it does not answer")??;
+    let mut probe = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await.context("it does not answer")??;
+    set_up_session(&mut probe).await?;
     sqlx::Connection::close(probe).await?;
     // One more connection, outside the pool, listens for notifications.
     let pool = PgPoolOptions::new()
@@ -144,8 +149,13 @@ async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Resul
         .test_before_acquire(false)
         .before_acquire(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
         .after_release(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
-        .after_connect(|connection, _| Box::pin(async { connection.execute(POSTGRES_SESSION).await.map(drop) }));
+        .after_connect(|connection, _| Box::pin(set_up_session(connection)));
     Ok(SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_with(options).await?))
+}
+
+async fn set_up_session(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let statements = format!("{POSTGRES_SESSION}; {}", COMMIT.definition(DbBackend::Postgres));
+    connection.execute(AssertSqlSafe(statements)).await.map(drop)
 }
 
 /// Migrates, and returns the signing key and the feed's base. Replicas that start together take turns.

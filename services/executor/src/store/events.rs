@@ -200,7 +200,7 @@ impl Store {
         }
         let mut after = (self.oldest_open_case(tenant).await?.unwrap_or(i64::MAX), String::new());
         loop {
-            let select = "SELECT * FROM events WHERE tenant = $1 AND (received_at, key) > ($2, $3) AND event_type = $4 ORDER BY received_at, key LIMIT 64";
+            let select = "SELECT * FROM events WHERE tenant = $1 AND received_at >= $2 AND (received_at, key) > ($2, $3) AND event_type = $4 ORDER BY received_at, key LIMIT 64";
             let page: Vec<EventRow> =
                 sql(select).bind(tenant).bind(after.0).bind(&after.1).bind(event_type).rows(&self.reader).await?;
             let Some(last) = page.last() else { break };

@@ -4,15 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use casework_core::case::{Event, Input};
 use casework_service::Failure;
 use futures::TryStreamExt;
-use jiff::Timestamp;
 use sea_orm::FromQueryResult;
 use serde::{Deserialize, Serialize};
 
-use super::Store;
 use super::sql::{Batch, Result, Sql, sql};
+use super::{Entry, Store};
 use crate::case::Identity;
 
 /// A page of history ends once it has this many bytes, however few entries that is.
@@ -29,31 +27,6 @@ static REQUESTS: Batch = Batch::new(
 
 /// The case id, the revision and the entry that a request made.
 pub type FirstRequest = (String, i64, String);
-
-/// One revision of a case.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Entry {
-    #[serde(skip)]
-    pub revision: u32,
-    /// The reference time.
-    pub at: Timestamp,
-    pub version: u32,
-    pub subject: Arc<str>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub delegate: Option<Arc<str>>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub request_id: String,
-    /// With a request id, a digest of the request, to tell a repeat from another use of the id.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub fingerprint: String,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub reason: String,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub traceparent: String,
-    pub input: Input,
-    pub events: Vec<Event>,
-}
 
 /// A place in a tenant's change feed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, FromQueryResult)]
@@ -74,15 +47,6 @@ pub struct FeedRow {
     pub workflow: String,
     pub secret: i64,
     pub entry: String,
-}
-
-impl Entry {
-    pub fn parse(revision: i64, text: &str) -> std::result::Result<Self, Failure> {
-        let unreadable = |error: serde_json::Error| {
-            Failure::Internal(format!("revision {revision} can't be read, at column {}", error.column()))
-        };
-        Ok(Self { revision: revision as u32, ..serde_json::from_str(text).map_err(unreadable)? })
-    }
 }
 
 pub(super) const NEXT_TRANSACTION_ID: &str =

@@ -33,11 +33,12 @@ impl MigrationName for FirstSchema {
 #[async_trait::async_trait]
 impl MigrationTrait for FirstSchema {
     async fn up(&self, manager: &SchemaManager) -> Result<(), DbErr> {
-        let (name, compact, storage) = match manager.get_database_backend() {
-            DbBackend::Postgres => (r#" TEXT COLLATE "C""#, "", POSTGRES_STORAGE),
-            _ => (" TEXT", " WITHOUT ROWID", ""),
+        let (name, compact, [open, close], storage) = match manager.get_database_backend() {
+            DbBackend::Postgres => (r#" TEXT COLLATE "C""#, "", ["", ""], POSTGRES_STORAGE),
+            _ => (" TEXT", " WITHOUT ROWID", ["/*", "*/"], ""),
         };
         let schema = include_str!("schema.sql").replace(" NAME", name).replace(" COMPACT", compact);
+        let schema = schema.replace('{', open).replace('}', close);
         manager.get_connection().execute_unprepared(&(schema + storage)).await.map(drop)
     }
 }

@@ -4,17 +4,20 @@ mod cases;
 mod clock;
 mod commit;
 mod connect;
+mod entry;
 mod events;
 mod history;
 mod migrations;
 mod notify;
 mod obligations;
+mod procedure;
 mod purge;
 mod queues;
 mod search;
 mod silence;
 mod sql;
 mod workflows;
+mod write;
 
 use std::fs::File;
 use std::sync::atomic::AtomicI64;
@@ -23,16 +26,18 @@ use sea_orm::{DatabaseConnection, DatabaseTransaction, SqliteTransactionMode, Tr
 
 pub use self::cases::{CaseRow, Summary};
 pub use self::clock::{Clock, micros, time};
-pub use self::commit::{Committed, Lease, Write, WrittenEntry};
+pub use self::commit::Committed;
 pub use self::connect::Location;
 pub use self::events::{EventRow, NewEvent};
-pub use self::history::{Entry, FeedCursor, FirstRequest};
+pub use self::entry::Entry;
+pub use self::history::{FeedCursor, FirstRequest};
 pub use self::obligations::{Kind, Row, RowChanges, Topic};
 pub use self::purge::PurgeRow;
 pub use self::queues::{Due, InboxCursor, LeasedRow, MAX_LEASE};
 pub use self::search::{Filter, FoundCase};
 pub use self::sql::StoreError;
 pub use self::workflows::VersionRow;
+pub use self::write::{Lease, Write, WrittenEntry};
 
 pub struct Store {
     /// On SQLite, one connection writes and the others read. On PostgreSQL these are the same pool.

@@ -140,7 +140,7 @@ impl Store {
     /// Each job type, with how many of its jobs wait and how many are leased.
     pub async fn job_counts(&self, tenant: &str) -> Result<Vec<(String, i64, i64)>> {
         let select = "SELECT topic, count(*) FILTER (WHERE place <= $2), count(*) FILTER (WHERE place > $2)
-                      FROM obligations WHERE tenant = $1 AND kind = 'job' GROUP BY topic";
+                      FROM obligations WHERE tenant = $1 AND kind = 'job' AND place >= 0 GROUP BY topic";
         sql(select).bind(tenant).bind(self.clock.micros()).tuples(&self.reader).await
     }
 
@@ -153,7 +153,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<(InboxCursor, String)>> {
         let select = "SELECT place, case_key, serial, case_id FROM obligations
-                      WHERE tenant = $1 AND kind = 'task' AND topic = $2 AND (place, case_key, serial) > ($3, $4, $5)
+                      WHERE tenant = $1 AND kind = 'task' AND topic = $2 AND place >= $3 AND (place, case_key, serial) > ($3, $4, $5)
                       ORDER BY place, case_key, serial LIMIT $6";
         let mut merged = BTreeMap::new();
         for topic in topics {
@@ -193,7 +193,7 @@ impl Store {
     pub async fn backlog(&self) -> Result<Vec<Backlog>> {
         let select =
             "SELECT kind, count(*) AS total, count(*) FILTER (WHERE place <= $1) AS passed, min(place) AS oldest
-                      FROM obligations WHERE kind = 'job' OR topic = '' GROUP BY kind";
+                      FROM obligations WHERE (kind = 'job' OR topic = '') AND place IS NOT NULL GROUP BY kind";
         sql(select).bind(self.clock.micros()).rows(&self.reader).await
     }
 }

@@ -1,5 +1,8 @@
 -- One schema for SQLite and PostgreSQL. NAME stands for text that sorts by its bytes, and COMPACT for a table that
 -- SQLite stores in its primary key. Times are microseconds since 1970. JSON is text, since jsonb refuses \u0000.
+--
+-- What is in braces is for PostgreSQL alone. It keeps an index from queries that don't test that column. While a table is
+-- empty, as a queue often is, every index looks equally good to the planner, which then keeps its choice.
 
 CREATE TABLE settings (name NAME PRIMARY KEY, value TEXT NOT NULL);
 
@@ -45,7 +48,7 @@ CREATE TABLE cases (
     PRIMARY KEY (tenant, key),
     UNIQUE (tenant, id)
 );
-CREATE INDEX cases_by_workflow ON cases (tenant, workflow, key);
+CREATE INDEX cases_by_workflow ON cases (tenant, workflow, key) {WHERE workflow IS NOT NULL};
 CREATE INDEX cases_by_status ON cases (tenant, status, key) WHERE status <> 'open';
 CREATE INDEX cases_by_outcome ON cases (tenant, outcome, key) WHERE outcome IS NOT NULL;
 
@@ -69,7 +72,7 @@ CREATE TABLE history (
     entry TEXT NOT NULL,
     PRIMARY KEY (tenant, case_key, revision)
 );
-CREATE INDEX history_feed ON history (tenant, position, case_key, revision);
+CREATE INDEX history_feed ON history (tenant, position, case_key, revision) {WHERE position IS NOT NULL};
 CREATE UNIQUE INDEX history_by_request ON history (tenant, request) WHERE request IS NOT NULL;
 
 -- The inbox, the job queues, the timers and the subscriptions: an index of the views' obligations, with no case data.
@@ -91,8 +94,8 @@ CREATE TABLE obligations (
     trace TEXT NOT NULL,
     PRIMARY KEY (tenant, case_key, serial, kind, topic)
 ) COMPACT;
-CREATE INDEX obligations_queue ON obligations (tenant, kind, topic, place, case_key, serial);
-CREATE INDEX obligations_by_node ON obligations (tenant, node, case_key);
+CREATE INDEX obligations_queue ON obligations (tenant, kind, topic, place, case_key, serial) {WHERE place IS NOT NULL};
+CREATE INDEX obligations_by_node ON obligations (tenant, node, case_key) {WHERE node IS NOT NULL};
 CREATE INDEX obligations_to_wake ON obligations (wake_at) WHERE wake_at IS NOT NULL;
 
 CREATE TABLE holds (
@@ -126,7 +129,7 @@ CREATE TABLE events (
     body TEXT NOT NULL,
     PRIMARY KEY (tenant, key)
 );
-CREATE INDEX events_by_time ON events (tenant, received_at, key);
+CREATE INDEX events_by_time ON events (tenant, received_at, key) {WHERE received_at IS NOT NULL};
 CREATE INDEX events_to_wake ON events (wake_at) WHERE wake_at IS NOT NULL;
 
 CREATE TABLE event_topics (
@@ -136,7 +139,7 @@ CREATE TABLE event_topics (
     received_at BIGINT NOT NULL,
     PRIMARY KEY (tenant, event_key, topic)
 ) COMPACT;
-CREATE INDEX event_topics_queue ON event_topics (tenant, topic, received_at, event_key);
+CREATE INDEX event_topics_queue ON event_topics (tenant, topic, received_at, event_key) {WHERE topic IS NOT NULL};
 
 -- Which node of which case has taken an event.
 CREATE TABLE deliveries (
@@ -146,7 +149,7 @@ CREATE TABLE deliveries (
     event_key NAME NOT NULL,
     PRIMARY KEY (tenant, case_key, receiver, event_key)
 ) COMPACT;
-CREATE INDEX deliveries_by_event ON deliveries (tenant, event_key, case_key);
+CREATE INDEX deliveries_by_event ON deliveries (tenant, event_key, case_key) {WHERE event_key IS NOT NULL};
 
 CREATE TABLE purges (
     tenant NAME NOT NULL,

@@ -8,6 +8,8 @@ use casework_service::Failure;
 use sea_orm::{ConnectionTrait, DbBackend, DbErr, FromQueryResult, RuntimeErr, Statement, TryGetableMany, Value};
 use serde::Serialize;
 
+use super::procedure::GUARD_FAILED;
+
 /// How long the store may take over anything. A connection that has gone silent would otherwise hold its caller forever.
 const DEADLINE: Duration = Duration::from_secs(20);
 
@@ -51,17 +53,22 @@ impl Batch {
         Sql { text: Text::Batch(self), values: vec![json::text(&rows).into()] }
     }
 
+    /// The statement, with its rows taken from this expression.
+    pub fn render(&self, backend: DbBackend, rows: &str) -> String {
+        let column = |(at, column): (usize, &str)| {
+            let (name, kind) = column.trim().split_once(' ').unwrap_or((column.trim(), "TEXT"));
+            format!("CAST(value ->> {at} AS {kind}) AS {name}")
+        };
+        let columns: Vec<_> = self.columns.split(',').enumerate().map(column).collect();
+        let source = match backend {
+            DbBackend::Postgres => format!("jsonb_array_elements(CAST({rows} AS jsonb))"),
+            _ => format!("jsonb_each({rows})"),
+        };
+        dialect(self.template, backend).replace("{rows}", &format!("(SELECT {} FROM {source})", columns.join(", ")))
+    }
+
     fn text(&self, backend: DbBackend) -> &str {
-        let postgres = backend == DbBackend::Postgres;
-        self.texts[usize::from(postgres)].get_or_init(|| {
-            let column = |(at, column): (usize, &str)| {
-                let (name, kind) = column.trim().split_once(' ').unwrap_or((column.trim(), "TEXT"));
-                format!("CAST(value ->> {at} AS {kind}) AS {name}")
-            };
-            let columns: Vec<_> = self.columns.split(',').enumerate().map(column).collect();
-            let source = if postgres { "jsonb_array_elements(CAST($1 AS jsonb))" } else { "jsonb_each($1)" };
-            dialect(self.template, backend).replace("{rows}", &format!("(SELECT {} FROM {source})", columns.join(", ")))
-        })
+        self.texts[usize::from(backend == DbBackend::Postgres)].get_or_init(|| self.render(backend, "$1"))
     }
 }
 
@@ -141,16 +148,27 @@ pub async fn in_time<T>(work: impl Future<Output = std::result::Result<T, DbErr>
 }
 
 impl StoreError {
-    /// Whether the database is there and turned the statement down, so that other rows might still go in.
+    /// Whether the database undid the statement because of a row in it, so that other rows might still go in.
     pub fn is_rejection(&self) -> bool {
-        // PostgreSQL's classes 08, 53, 55 and 57 are about the connection, resources, locks and shutdown.
-        self.code().is_some_and(|code| code.len() != 5 || !["08", "53", "55", "57"].contains(&&code[..2]))
+        self.code().is_some_and(|code| match code.len() {
+            // PostgreSQL's classes for data, constraints, rollbacks and limits.
+            5 => ["22", "23", "40", "54"].contains(&&code[..2]),
+            // The low byte of SQLite's code is `SQLITE_TOOBIG` or `SQLITE_CONSTRAINT`.
+            _ => code.parse().is_ok_and(|code: u32| [18, 19].contains(&(code & 0xff))),
+        })
     }
 
-    /// Whether another transaction got there first: a unique key is taken, or the two deadlocked.
+    /// Whether another transaction got there first: a guard failed, a unique key is taken, or the two deadlocked.
     pub fn is_lost_race(&self) -> bool {
         matches!(self.0.sql_err(), Some(sea_orm::SqlErr::UniqueConstraintViolation(_)))
-            || self.code().is_some_and(|code| code == "40P01")
+            || self.code().is_some_and(|code| code == "40P01" || GUARD_FAILED.contains(&&*code))
+    }
+
+    /// Whether a statement that commits by itself surely did not: it was never sent, it timed out in PostgreSQL, or
+    /// the disk is full.
+    pub fn wrote_nothing(&self) -> bool {
+        matches!(self.0, DbErr::ConnectionAcquire(_) | DbErr::Conn(_))
+            || self.code().is_some_and(|code| ["57014", "53100", "13"].contains(&&*code))
     }
 
     fn code(&self) -> Option<String> {
