@@ -10,13 +10,13 @@ FUZZ = Path(__file__).resolve().parent
 ROOT = FUZZ.parent
 
 
-def save(target, text):
+def save(target: str, text: str) -> None:
     path = FUZZ / "corpus" / target / hashlib.sha1(text.encode()).hexdigest()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode())
 
 
-def collect(value, key=None):
+def collect(value: object, key: str | None = None) -> None:
     if isinstance(value, dict):
         if "nodes" in value and "edges" in value and "id" in value:
             save("definition", json.dumps(value, separators=(",", ":")))

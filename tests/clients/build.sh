@@ -18,6 +18,7 @@ build_python() {
   ruff check --quiet --no-cache "$root"
   ruff format --quiet --no-cache --diff "$root"
   mypy --no-error-summary
+  mypy --strict --no-error-summary "$root/fuzz/seed.py"
 }
 
 build_typescript() {

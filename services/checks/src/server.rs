@@ -1,12 +1,12 @@
 //! `CheckService`.
 
-use casework_proto::check_response::Verdict;
+use casework_proto::check_result::Verdict;
 use casework_proto::check_service_server::{CheckService, CheckServiceServer, SERVICE_NAME};
 use casework_proto::{self as pb, MAX_MESSAGE_BYTES};
 use casework_service::Failure;
 use casework_service::definitions::{self, DefinitionCache};
 use casework_service::peers::RequireToken;
-use casework_service::trace::Span;
+use casework_service::trace::{Span, SpanKind};
 use casework_wire::{parsed, refusal, snapshot};
 use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
@@ -29,22 +29,17 @@ pub fn routes(checks: Direct, guard: RequireToken) -> Routes {
 #[tonic::async_trait]
 impl CheckService for Service {
     async fn check(&self, request: Request<pb::CheckRequest>) -> Result<Response<pb::CheckResponse>, Status> {
-        let span = Span::serving("casework.v1.CheckService/Check", request.metadata());
-        let request = request.into_inner();
-        let case = request.case.unwrap_or_default();
-        let Some(definition) = &definitions::resolve(&self.definitions, &case)? else {
-            return Ok(Response::new(pb::CheckResponse { verdict: Some(Verdict::DefinitionMissing(true)) }));
-        };
-        let (case, snapshot) = &snapshot::from_wire(&case)?;
-        let command = &parsed(request.command.as_ref(), "command")?;
-        let checked =
-            self.checks.check(Candidate { definition, case, snapshot: snapshot.as_ref(), command }, &span).await;
-        let verdict = match checked.inspect_err(|failure| span.fail(failure)) {
-            Ok(passed) => Verdict::PassedWithHooks(passed == Passed::PendingHooks),
-            Err(Failure::Refused(refused)) => Verdict::Refusal(refusal::to_wire(&refused)),
-            Err(failure) => return Err(failure.into()),
-        };
-        Ok(Response::new(pb::CheckResponse { verdict: Some(verdict) }))
+        let mut results = Vec::new();
+        for item in request.into_inner().items {
+            let span = Span::remote(&item.traceparent).child("casework.v1.CheckService/Check", SpanKind::Server);
+            let verdict = match self.check_one(item, &span).await.inspect_err(|failure| span.fail(failure)) {
+                Ok(verdict) => verdict,
+                Err(Failure::Refused(refused)) => Verdict::Refusal(refusal::to_wire(&refused)),
+                Err(failure) => Verdict::Error(failure.to_string()),
+            };
+            results.push(pb::CheckResult { verdict: Some(verdict) });
+        }
+        Ok(Response::new(pb::CheckResponse { results }))
     }
 
     async fn ask_hooks(&self, request: Request<pb::AskHooksRequest>) -> Result<Response<pb::AskHooksResponse>, Status> {
@@ -53,5 +48,18 @@ impl CheckService for Service {
         // This status tells the executor that the replica is well, so that it doesn't ask the hook again through another.
         let errors = asked.map_err(|failure| Status::failed_precondition(failure.to_string()))?;
         Ok(Response::new(pb::AskHooksResponse { errors: errors.into_iter().map(refusal::field_to_wire).collect() }))
+    }
+}
+
+impl Service {
+    async fn check_one(&self, item: pb::CheckItem, span: &Span) -> Result<Verdict, Failure> {
+        let case = item.case.unwrap_or_default();
+        let Some(definition) = &definitions::resolve(&self.definitions, &case)? else {
+            return Ok(Verdict::DefinitionMissing(true));
+        };
+        let ((case, snapshot), command) = (&snapshot::from_wire(&case)?, &parsed(item.command.as_ref(), "command")?);
+        let passed =
+            self.checks.check(Candidate { definition, case, snapshot: snapshot.as_ref(), command }, span).await?;
+        Ok(Verdict::PassedWithHooks(passed == Passed::PendingHooks))
     }
 }

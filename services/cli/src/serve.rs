@@ -156,8 +156,7 @@ impl Serve {
                 let server = Server::bind(&listen, EXECUTOR_PORT, executor.exposure())?;
                 let projector =
                     casework_projector::Remote::new(Replicas::follow("projector", &projector, &peers).await?);
-                let checks =
-                    casework_checks::Remote { replicas: Replicas::follow("checks service", &checks, &peers).await? };
+                let checks = casework_checks::Remote::new(Replicas::follow("checks service", &checks, &peers).await?);
                 let executor =
                     Executor::start(&executor, Box::new(projector), Box::new(checks), server.stopping()).await?;
                 let served = server.run(without_fallback(executor.routes()), casework_executor::SERVICES).await;

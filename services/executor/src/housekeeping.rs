@@ -1,4 +1,4 @@
-//! Slow background work: the backlog gauges, retention, and erasing cases.
+//! Slow background work: the backlog gauges, the planner's statistics, retention, and erasing cases.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,6 +8,7 @@ use casework_service::{Failure, metrics};
 
 use crate::engine::Engine;
 use crate::pipeline::SYSTEM;
+use crate::signals::POLL;
 use crate::store::PurgeRow;
 
 const GAUGE_INTERVAL: Duration = Duration::from_secs(10);
@@ -38,6 +39,15 @@ pub async fn measure_backlog(engine: Arc<Engine>) {
         engine.dispatch.tidy();
         // Counting reads every open obligation, so it is done less often as they grow, and stays under 1% of the time.
         tokio::time::sleep((began.elapsed() * 200).clamp(GAUGE_INTERVAL, GAUGE_INTERVAL * 30)).await;
+    }
+}
+
+pub async fn keep_plans_fit(engine: Arc<Engine>) {
+    loop {
+        tokio::time::sleep(POLL).await;
+        if let Err(error) = engine.store.refresh_statistics().await {
+            tracing::debug!(%error, "the planner's statistics were not refreshed");
+        }
     }
 }
 

@@ -47,6 +47,7 @@ impl Executor {
         engine.in_background(housekeeping::measure_backlog(engine.clone()));
         engine.in_background(housekeeping::apply_retention(engine.clone()));
         if !engine.store.is_exclusive() {
+            engine.in_background(housekeeping::keep_plans_fit(engine.clone()));
             engine.in_background(signals::send_to_replicas(engine.clone()));
             engine.in_background(signals::hear_replicas(engine.clone()));
         }

@@ -16,8 +16,10 @@ use crate::engine::Engine;
 /// How long a waiter trusts that no signal means no change.
 pub const POLL: Duration = Duration::from_secs(1);
 
-/// The pause after each notification, in which further signals gather into the next.
-const GATHER: Duration = Duration::from_millis(5);
+/// After each notification there is a pause, in which further signals gather into the next. It is this long for each
+/// signal that was sent, so a quiet replica is heard at once and a busy one costs little.
+const GATHER: Duration = Duration::from_micros(200);
+const LONGEST_GATHER: Duration = Duration::from_millis(25);
 
 /// At 17 bytes each, this many fit in one notification.
 const SIGNALS_PER_NOTE: usize = 400;
@@ -128,7 +130,7 @@ pub async fn send_to_replicas(engine: Arc<Engine>) {
         if let Err(error) = engine.store.notify(&signals.chunks(SIGNALS_PER_NOTE).map(note).collect::<Vec<_>>()).await {
             tracing::debug!(%error, "other replicas were not notified");
         }
-        tokio::time::sleep(GATHER).await;
+        tokio::time::sleep((GATHER * signals.len() as u32).min(LONGEST_GATHER)).await;
     }
 }
 

@@ -24,7 +24,9 @@ impl<Service> Accept<TcpStream, Service> for Gathering {
     fn accept(&self, stream: TcpStream, service: Service) -> Self::Future {
         ready(stream.set_nodelay(true).map(|()| {
             let ((from_peer, mut to_peer), (inlet, outlet)) = (stream.into_split(), tokio::io::duplex(PIPE_BYTES));
-            self.0.spawn(async move { tokio::io::copy_buf(&mut BufReader::with_capacity(PIPE_BYTES, outlet), &mut to_peer).await });
+            self.0.spawn(async move {
+                tokio::io::copy_buf(&mut BufReader::with_capacity(PIPE_BYTES, outlet), &mut to_peer).await
+            });
             (tokio::io::join(from_peer, inlet), service)
         }))
     }

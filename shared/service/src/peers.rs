@@ -16,8 +16,10 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
+use crate::batch::Batcher;
 use crate::server::Exposure;
 use crate::settings::PeerSettings;
+use crate::trace::Span;
 use crate::{Failure, client};
 
 /// How often host names are looked up again.
@@ -27,6 +29,11 @@ const REFRESH: Duration = Duration::from_secs(5);
 const PROBE: Duration = Duration::from_secs(1);
 
 const ATTEMPTS: usize = 3;
+
+/// How long a replica has for work that waits for nothing else.
+pub const DEADLINE: Duration = Duration::from_secs(2);
+
+const BATCHES_IN_FLIGHT: usize = 2;
 
 pub type PeerChannel = InterceptedService<Channel, ShowToken>;
 
@@ -103,6 +110,28 @@ impl Replicas {
             self.known.lock().entry(address).and_modify(|replica| replica.failed_at = Some(Instant::now()));
         }
         Err(Failure::Unavailable(format!("the {} is unavailable: {trouble}", self.service)))
+    }
+
+    /// Lets concurrent items share a call that gives a result for each.
+    pub fn batched<Item, Output, Called>(
+        self: &Arc<Self>,
+        name: &'static str,
+        call: impl Fn(PeerChannel, Request<Vec<Item>>) -> Called + Copy + Send + Sync + 'static,
+    ) -> Batcher<(Item, Span), Output>
+    where
+        Item: Clone + Send + Sync + 'static,
+        Output: Send + 'static,
+        Called: Future<Output = Result<tonic::Response<Vec<Output>>, Status>> + Send,
+    {
+        let replicas = self.clone();
+        Batcher::spawn(name, BATCHES_IN_FLIGHT, move |batch| {
+            let (replicas, (items, spans)): (_, (Vec<Item>, Vec<Span>)) = (replicas.clone(), batch.into_iter().unzip());
+            async move {
+                let span = Span::batch(name, &spans);
+                let results = replicas.call(DEADLINE, |channel| call(channel, span.request(items.clone()))).await?;
+                Ok(results.into_iter().map(Ok).collect())
+            }
+        })
     }
 
     /// A replica that has failed is passed over until it says that it is well, so no caller's time goes on finding out.

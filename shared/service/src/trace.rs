@@ -74,7 +74,7 @@ impl Span {
         if links.is_empty() {
             return Self::default();
         }
-        let span = SpanBuilder::from_name(name).with_start_time(SystemTime::now()).with_links(links);
+        let span = SpanBuilder::from_name(format!("{name} batch")).with_start_time(SystemTime::now()).with_links(links);
         Self(Some(Arc::new(Context::new().with_span(tracer.build_with_context(span, &Context::new())))))
     }
 

@@ -22,7 +22,7 @@ use futures::future::join_all;
 use crate::case::Case;
 use crate::engine::{Engine, coalesced};
 use crate::scheduler::CLAIM;
-use crate::store::{Due, EventRow, NewEvent, Store, Topic};
+use crate::store::{Due, EventRow, NewEvent, Store, SubscriberCursor, Topic};
 
 /// How many subscriptions an event is offered to at a time. A sender waits for the first such page only.
 const SUBSCRIBERS_PER_PAGE: u32 = 64;
@@ -47,9 +47,8 @@ pub struct Arrival {
 struct Offer {
     row: EventRow,
     body: Object,
-    /// The ranges of topics that are left. The last is being walked, and `after` is the place in it.
-    ranges: Vec<(String, String)>,
-    after: (i64, i64),
+    /// The ranges of topics that are left, each as the place that it has been walked to and its last topic.
+    ranges: Vec<(SubscriberCursor, String)>,
     span: Span,
 }
 
@@ -188,19 +187,17 @@ impl Engine {
     async fn offer_to_page(self: &Arc<Self>, offer: &mut Offer) -> Result<u32, Failure> {
         let mut page = Vec::new();
         while page.len() < SUBSCRIBERS_PER_PAGE as usize
-            && let Some(topics) = offer.ranges.last()
+            && let Some((after, last_topic)) = offer.ranges.last_mut()
         {
-            let found = self.store.subscribers(&offer.row.tenant, topics, offer.after, SUBSCRIBERS_PER_PAGE).await?;
-            offer.after = found
-                .last()
-                .filter(|_| found.len() == SUBSCRIBERS_PER_PAGE as usize)
-                .map_or((0, 0), |last| (last.0, last.1));
-            if offer.after == (0, 0) {
-                offer.ranges.pop();
+            let found = self.store.subscribers(&offer.row.tenant, after, last_topic, SUBSCRIBERS_PER_PAGE).await?;
+            match found.get(SUBSCRIBERS_PER_PAGE as usize - 1) {
+                Some((last, _)) => after.clone_from(last),
+                None => drop(offer.ranges.pop()),
             }
             page.extend(found);
         }
-        let offered = page.into_iter().map(|(_, serial, case_id)| self.offer_to(offer, case_id, Serial(serial as u32)));
+        let offered =
+            page.into_iter().map(|((.., serial), case_id)| self.offer_to(offer, case_id, Serial(serial as u32)));
         join_all(offered).await.into_iter().map(|taken| taken.map(u32::from)).sum()
     }
 
@@ -217,12 +214,7 @@ impl Engine {
 
 impl Offer {
     fn new(row: EventRow, body: Object, topics: &[String], span: Span) -> Self {
-        Self {
-            row,
-            body,
-            ranges: topics.iter().flat_map(|topic| Topic::matching(topic)).collect(),
-            after: (0, 0),
-            span,
-        }
+        let ranges = topics.iter().flat_map(|topic| Topic::matching(topic));
+        Self { row, body, ranges: ranges.map(|(first, last)| ((first, 0, 0), last)).collect(), span }
     }
 }

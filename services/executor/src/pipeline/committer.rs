@@ -49,7 +49,7 @@ impl Committer {
 impl Parts {
     async fn commit(self: Arc<Self>, batch: Vec<(Write, Span)>) -> Result<Vec<Result<Committed, Failure>>, Failure> {
         let (mut writes, spans): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-        let span = Span::batch("commit batch", &spans);
+        let span = Span::batch("commit", &spans);
         span.set("db.operation.batch.size", || writes.len() as i64);
         // Until the outcome is known, reads of these cases must go to the store.
         writes.iter().for_each(|write| drop(self.cache.remove(write.case.name())));

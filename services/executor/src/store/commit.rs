@@ -147,9 +147,9 @@ impl Store {
             write.fences().map(move |(job, lease)| (at, write.key().0, write.key().1, job, lease))
         });
         let fenced: Vec<(i64, i64, i64)> = FENCED_OUT.over(fences).tuples(&self.reader).await?;
-        let loads = batch
-            .iter()
-            .map(|(at, write)| (at, write.key().0, write.key().1, &write.case.name().id, write.loaded, write.loaded_at));
+        let loads = batch.iter().map(|(at, write)| {
+            (at, write.key().0, write.key().1, &write.case.name().id, write.loaded, write.loaded_at)
+        });
         let overtaken: Vec<i64> = OVERTAKEN.over(loads).tuples(&self.reader).await?;
         let loss = |at: usize| {
             let lost = fenced.iter().filter(|(place, ..)| *place == at as i64);
@@ -167,13 +167,45 @@ impl Store {
 fn changed_case<'a>(write: &'a Write, texts: &mut Texts) -> impl Serialize + use<'a> {
     let (Write { case, loaded, loaded_at, .. }, Summary { status, owner, phase, outcome }) = (write, &write.summary);
     let ((tenant, key), at, state) = (write.key(), micros(case.updated_at), texts.add(&write.state));
-    (tenant, key, loaded, loaded_at, case.version, case.revision, at, status, owner, phase, outcome, STATE_FORMAT, state.0, state.1)
+    (
+        tenant,
+        key,
+        loaded,
+        loaded_at,
+        case.version,
+        case.revision,
+        at,
+        status,
+        owner,
+        phase,
+        outcome,
+        STATE_FORMAT,
+        state.0,
+        state.1,
+    )
 }
 
 fn new_case<'a>(write: &'a Write, texts: &mut Texts) -> impl Serialize + use<'a> {
     let (case, of, Summary { status, owner, phase, outcome }) = (&write.case, &write.case.identity, &write.summary);
     let (labels, at, state) = (json::text(&of.labels), micros(case.updated_at), texts.add(&write.state));
-    (&of.case.tenant, of.key, &of.case.id, &of.workflow, of.secret, labels, case.version, case.revision, at, status, owner, phase, outcome, STATE_FORMAT, state.0, state.1)
+    (
+        &of.case.tenant,
+        of.key,
+        &of.case.id,
+        &of.workflow,
+        of.secret,
+        labels,
+        case.version,
+        case.revision,
+        at,
+        status,
+        owner,
+        phase,
+        outcome,
+        STATE_FORMAT,
+        state.0,
+        state.1,
+    )
 }
 
 fn reported_jobs(write: &Write) -> impl Iterator<Item = impl Serialize> {
@@ -203,7 +235,11 @@ fn added_rows(write: &Write, now: i64) -> impl Iterator<Item = impl Serialize> {
 
 fn amended_rows(write: &Write) -> impl Iterator<Item = impl Serialize> {
     let (tenant, key) = write.key();
-    write.rows.amended.iter().map(move |row| (tenant, key, row.serial, <&str>::from(row.kind), &row.topic, &row.node, row.timeout))
+    write
+        .rows
+        .amended
+        .iter()
+        .map(move |row| (tenant, key, row.serial, <&str>::from(row.kind), &row.topic, &row.node, row.timeout))
 }
 
 fn history<'a>(write: &'a Write, texts: &mut Texts) -> Vec<impl Serialize + use<'a>> {

@@ -20,11 +20,13 @@ use super::sql::sql;
 use super::{Clock, Store, begin, silence};
 
 /// Every statement here goes from a few known keys to their rows. The planner can't see how few rows a batch has, and
-/// while a table is young it would choose a scan and keep that plan as the table grows, so it is left no such choice.
+/// while a table is young it would choose a scan and keep that plan as the table grows, so it is left no such choice,
+/// and is told that every row which it looks at is dear.
 /// A replica that is paused inside a transaction loses its locks after a few seconds.
 const POSTGRES_SESSION: &str = "
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-    SET enable_sort = off; SET jit = off; SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
+    SET enable_sort = off; SET cpu_tuple_cost = 1; SET jit = off;
+     SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
     SET statement_timeout = '15s'; SET idle_in_transaction_session_timeout = '5s';
     SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
@@ -129,9 +131,7 @@ async fn sqlite(path: &Path, pool: SqlitePoolOptions) -> anyhow::Result<Database
         .pragma("wal_autocheckpoint", "4000")
         .pragma("journal_size_limit", "67108864")
         .disable_statement_logging();
-    let pool = pool.test_before_acquire(false)
-        .idle_timeout(None)
-        .max_lifetime(None);
+    let pool = pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None);
     Ok(SqlxSqliteConnector::from_sqlx_sqlite_pool(pool.connect_with(options).await?))
 }
 

@@ -60,7 +60,9 @@ impl Entry {
 
 fn values_of(input: &mut Input) -> Option<&mut Object> {
     match input {
-        Input::Command(Command::Start { data: values } | Command::Patch { data: values } | Command::Answer { values, .. })
+        Input::Command(
+            Command::Start { data: values } | Command::Patch { data: values } | Command::Answer { values, .. },
+        )
         | Input::Fact(Fact::JobCompleted { output: values, .. }) => Some(values),
         _ => None,
     }

@@ -46,6 +46,9 @@ pub struct EventRow {
     pub body: String,
 }
 
+/// A subscription's topic, case key and serial.
+pub type SubscriberCursor = (String, i64, i64);
+
 /// An event with the topics that it is filed under.
 #[derive(Debug, Clone)]
 pub struct NewEvent {
@@ -126,19 +129,22 @@ impl Store {
             .pop())
     }
 
-    /// A page of the subscriptions in a range of topics, as case key, serial and case id.
+    /// The next page of subscriptions, up to a last topic, each with its case's id. The order is the index's own, which
+    /// leaves a planner no reason to walk all obligations in place of it.
     pub async fn subscribers(
         &self,
         tenant: &str,
-        topics: &(String, String),
-        after: (i64, i64),
+        (topic, case_key, serial): &SubscriberCursor,
+        last_topic: &str,
         limit: u32,
-    ) -> Result<Vec<(i64, i64, String)>> {
-        let select = sql(
-            "SELECT case_key, serial, case_id FROM obligations WHERE tenant = $1 AND kind = 'event' AND place = 0 AND (case_key, serial) > ($2, $3)",
-        );
-        let select = within(select.bind(tenant).bind(after.0).bind(after.1), topics);
-        select.and("ORDER BY case_key, serial LIMIT ?", i64::from(limit)).tuples(&self.reader).await
+    ) -> Result<Vec<(SubscriberCursor, String)>> {
+        let select = "SELECT topic, case_key, serial, case_id FROM obligations
+                      WHERE tenant = $1 AND kind = 'event' AND place <= 0 AND (topic, place, case_key, serial) > ($2, 0, $3, $4) AND topic <= $5
+                      ORDER BY topic, place, case_key, serial LIMIT $6";
+        let select =
+            sql(select).bind(tenant).bind(topic).bind(*case_key).bind(*serial).bind(last_topic).bind(i64::from(limit));
+        let rows: Vec<(String, i64, i64, String)> = select.tuples(&self.reader).await?;
+        Ok(rows.into_iter().map(|(topic, case_key, serial, id)| ((topic, case_key, serial), id)).collect())
     }
 
     /// The oldest events in a range of topics, after a time and key, that this receiver has not taken.

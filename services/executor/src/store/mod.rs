@@ -16,6 +16,7 @@ mod queues;
 mod search;
 mod silence;
 mod sql;
+mod statistics;
 mod workflows;
 mod write;
 
@@ -28,8 +29,8 @@ pub use self::cases::{CaseRow, Summary};
 pub use self::clock::{Clock, micros, time};
 pub use self::commit::Committed;
 pub use self::connect::Location;
-pub use self::events::{EventRow, NewEvent};
 pub use self::entry::Entry;
+pub use self::events::{EventRow, NewEvent, SubscriberCursor};
 pub use self::history::{FeedCursor, FirstRequest};
 pub use self::obligations::{Kind, Row, RowChanges, Topic};
 pub use self::purge::PurgeRow;

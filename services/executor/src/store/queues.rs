@@ -153,7 +153,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<(InboxCursor, String)>> {
         let select = "SELECT place, case_key, serial, case_id FROM obligations
-                      WHERE tenant = $1 AND kind = 'task' AND topic = $2 AND place >= $3 AND (place, case_key, serial) > ($3, $4, $5)
+                      WHERE tenant = $1 AND kind = 'task' AND topic = $2 AND place <= 9223372036854775807 AND (place, case_key, serial) > ($3, $4, $5)
                       ORDER BY place, case_key, serial LIMIT $6";
         let mut merged = BTreeMap::new();
         for topic in topics {
@@ -193,7 +193,7 @@ impl Store {
     pub async fn backlog(&self) -> Result<Vec<Backlog>> {
         let select =
             "SELECT kind, count(*) AS total, count(*) FILTER (WHERE place <= $1) AS passed, min(place) AS oldest
-                      FROM obligations WHERE (kind = 'job' OR topic = '') AND place IS NOT NULL GROUP BY kind";
+                      FROM obligations WHERE kind = 'job' OR topic = '' GROUP BY kind";
         sql(select).bind(self.clock.micros()).rows(&self.reader).await
     }
 }

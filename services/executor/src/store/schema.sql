@@ -48,7 +48,7 @@ CREATE TABLE cases (
     PRIMARY KEY (tenant, key),
     UNIQUE (tenant, id)
 );
-CREATE INDEX cases_by_workflow ON cases (tenant, workflow, key) {WHERE workflow IS NOT NULL};
+CREATE INDEX cases_by_workflow ON cases (tenant, workflow, key) WHERE workflow IS NOT NULL;
 CREATE INDEX cases_by_status ON cases (tenant, status, key) WHERE status <> 'open';
 CREATE INDEX cases_by_outcome ON cases (tenant, outcome, key) WHERE outcome IS NOT NULL;
 

@@ -73,9 +73,10 @@ impl Filter {
         let driver = lookups.next();
         let key = if driver.is_some() { "driver.case_key" } else { "cases.key" };
         let columns = columns.replace("{key}", key);
+        // Without the `+ 0`, SQLite may carry the range of keys over to `cases`, and walk it for each row of the driver.
         let mut select = match &driver {
             Some((table, _)) => sql(format!(
-                "SELECT {columns} FROM {table} AS driver CROSS JOIN cases WHERE driver.tenant = $1 AND cases.key = {key} AND"
+                "SELECT {columns} FROM {table} AS driver CROSS JOIN cases WHERE driver.tenant = $1 AND cases.key = {key} + 0 AND"
             )),
             None => sql(format!("SELECT {columns} FROM cases WHERE")),
         };

@@ -29,6 +29,7 @@ use casework_service::client::Connection;
 use tokio_util::sync::CancellationToken;
 
 pub use self::settings::ConsoleSettings;
+pub use self::trouble::Trouble;
 use crate::GatewaySettings;
 
 struct Console {

@@ -14,10 +14,11 @@ use axum::{Json, Router};
 use casework_service::trace::Span;
 use casework_wire::json::dynamic_to_json;
 use casework_wire::refusal::clipped;
-use http::header::CONTENT_TYPE;
+use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, Method, StatusCode, Uri};
 
 use self::routes::{ROUTES, Route};
+use crate::console::Trouble;
 use crate::problem::Problem;
 use crate::rpc::{self, Caller};
 use crate::{Gateway, body};
@@ -37,6 +38,9 @@ pub async fn no_route(uri: Uri, headers: HeaderMap) -> Response {
     let path = clipped(uri.path());
     if headers.get(CONTENT_TYPE).is_some_and(|declared| declared.as_bytes().starts_with(b"application/grpc")) {
         return tonic::Status::unimplemented(format!("there is no method {path}")).into_http();
+    }
+    if headers.get(ACCEPT).is_some_and(|wanted| wanted.as_bytes().starts_with(b"text/html")) {
+        return Trouble::new(StatusCode::NOT_FOUND, "there is no such page").into_response();
     }
     let detail = format!("there is no route {path}; /openapi.json lists the routes");
     Problem::new(StatusCode::NOT_FOUND, "not_found", &detail).into_response()
