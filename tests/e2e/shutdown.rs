@@ -182,3 +182,15 @@ async fn executors_that_start_together_on_an_empty_store_all_come_up_and_share_i
     let applied = cluster.database.query::<String>("SELECT version FROM casework_migrations ORDER BY version").await;
     assert!(!applied.is_empty() && applied.is_sorted_by(|one, next| one < next), "{applied:?}");
 }
+
+#[tokio::test]
+async fn commands_that_queue_behind_a_stalled_one_are_refused_as_overloaded() {
+    let cluster = Setup { shape: Shape::Split, ..setup() }.start().await;
+    let client = cluster.client();
+    let id = client.run(&line("w", &[task("t", json!({}))]), json!({})).await;
+    cluster.checks[0].pause();
+    let verdicts = futures::future::join_all((0..8).map(|n| client.patch(&id, json!({"n": n})))).await;
+    let codes: Vec<_> = verdicts.into_iter().map(|verdict| verdict.unwrap_err().code()).collect();
+    assert!(codes.contains(&Code::Unavailable) && codes.contains(&Code::ResourceExhausted), "{codes:?}");
+    assert_eq!(client.view(&id).await.revision, 1);
+}

@@ -59,11 +59,13 @@ impl Executor {
         api::routes(&self.0)
     }
 
-    /// Lets the writes in flight finish, and closes the store.
+    /// Gives the writes whose callers have left a moment to finish, and closes the store.
     pub async fn finish(self) {
         self.0.stopping.cancel();
         self.0.tasks.close();
-        self.0.tasks.wait().await;
+        if tokio::time::timeout(std::time::Duration::from_secs(4), self.0.tasks.wait()).await.is_err() {
+            tracing::warn!("stopping with writes unfinished, none of which was acknowledged");
+        }
         self.0.store.close().await;
     }
 }

@@ -38,7 +38,11 @@ impl Failure {
     pub fn to_wire(&self) -> pb::Refusal {
         match self {
             Self::Refused(refused) => refusal::to_wire(refused),
-            error => pb::Refusal { code: "unavailable".into(), message: error.to_string(), ..Default::default() },
+            error => {
+                // Every item is safe to send again, so its sender need not tell an unknown outcome from a failure.
+                let code = if matches!(error, Self::Internal(_)) { "internal" } else { "unavailable" };
+                pb::Refusal { code: code.into(), message: error.to_string(), ..Default::default() }
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Steps 2 to 6 for a command.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use casework_checks::{Candidate, Passed};
 use casework_core::case::{CaseRef, Change, Command, CommandKind, Input};
@@ -23,6 +24,9 @@ use crate::engine::Engine;
 /// A command lets others reach its case while its hooks think. After losing this many races that way, it stops doing so.
 const PATIENT_TRIES: u32 = 3;
 
+/// A command that has waited this long behind others for its case is refused, since its caller has likely given up.
+const MAX_QUEUED: Duration = Duration::from_secs(10);
+
 /// One command's way through the write path.
 pub struct Attempt<'a> {
     engine: &'a Engine,
@@ -41,7 +45,8 @@ impl<'a> Attempt<'a> {
         }
         let id = Some(&order.options.request_id).filter(|id| !id.is_empty());
         let request = id.map(|id| (digest::hex(&(&order.actor.subject, id)), fingerprint(order)));
-        Ok(Self { engine, order, turn: engine.lanes.enter(&order.case)?.turn().await, tries: 0, request })
+        let turn = tokio::time::timeout(MAX_QUEUED, engine.lanes.enter(&order.case)?.turn()).await;
+        Ok(Self { engine, order, turn: turn.map_err(|_| Failure::OVERLOADED)?, tries: 0, request })
     }
 
     pub async fn again(&mut self) -> Result<(), Failure> {

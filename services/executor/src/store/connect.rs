@@ -127,6 +127,8 @@ async fn sqlite(path: &Path, pool: SqlitePoolOptions) -> anyhow::Result<Database
         .synchronous(SqliteSynchronous::Full)
         // What a purge erases must not stay readable in the file's free space.
         .pragma("secure_delete", "on")
+        // Without this, a flush on macOS stops at the disk's cache.
+        .pragma("fullfsync", "on")
         .pragma("temp_store", "memory")
         .pragma("wal_autocheckpoint", "4000")
         .pragma("journal_size_limit", "67108864")

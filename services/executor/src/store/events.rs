@@ -116,7 +116,7 @@ impl Store {
             .over(batch.iter().filter(|event| is_new(event)).flat_map(|event| event.topic_rows()))
             .run(&transaction)
             .await?;
-        sql::in_time(transaction.commit()).await?;
+        sql::commit(transaction).await?;
         Ok(events.iter().zip(is_first).map(|(event, first)| first && is_new(event)).collect())
     }
 

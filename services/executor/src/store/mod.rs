@@ -23,7 +23,7 @@ mod write;
 use std::fs::File;
 use std::sync::atomic::AtomicI64;
 
-use sea_orm::{DatabaseConnection, DatabaseTransaction, SqliteTransactionMode, TransactionOptions, TransactionTrait};
+use sea_orm::DatabaseConnection;
 
 pub use self::cases::{CaseRow, Summary};
 pub use self::clock::{Clock, micros, time};
@@ -37,6 +37,7 @@ pub use self::purge::PurgeRow;
 pub use self::queues::{Due, InboxCursor, LeasedRow, MAX_LEASE};
 pub use self::search::{Filter, FoundCase};
 pub use self::sql::StoreError;
+use self::sql::begin;
 pub use self::workflows::VersionRow;
 pub use self::write::{Lease, Write, WrittenEntry};
 
@@ -66,10 +67,4 @@ impl Store {
             }
         }
     }
-}
-
-async fn begin(writer: &DatabaseConnection) -> sql::Result<DatabaseTransaction> {
-    let options =
-        TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
-    sql::in_time(writer.begin_with_options(options)).await
 }

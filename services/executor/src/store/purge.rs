@@ -84,7 +84,7 @@ impl Store {
         let purged_at = self.clock.micros();
         let audit = INSERT_PURGES.over(cases.iter().map(|(key, id, workflow, _)| (key, id, workflow)));
         audit.bind(tenant).bind(subject).bind(reason).bind(purged_at).run(&transaction).await?;
-        sql::in_time(transaction.commit()).await?;
+        sql::commit(transaction).await?;
         let record = |(case_key, case_id, workflow, _)| PurgeRow {
             case_key,
             case_id,
@@ -107,7 +107,7 @@ impl Store {
         for references in [&DELETE_TOPICS, &DELETE_TAKINGS] {
             references.over(events.iter().map(|key| [key])).bind(tenant).run(&transaction).await?;
         }
-        sql::in_time(transaction.commit()).await?;
+        sql::commit(transaction).await?;
         Ok(events.len())
     }
 

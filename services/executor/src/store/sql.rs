@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use casework_core::json;
 use casework_service::Failure;
-use sea_orm::{ConnectionTrait, DbBackend, DbErr, FromQueryResult, RuntimeErr, Statement, TryGetableMany, Value};
+use sea_orm::{
+    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, FromQueryResult, RuntimeErr,
+    SqliteTransactionMode, Statement, TransactionOptions, TransactionTrait, TryGetableMany, Value,
+};
 use serde::Serialize;
 
 use super::procedure::GUARD_FAILED;
 
-/// How long the store may take over anything. A connection that has gone silent would otherwise hold its caller forever.
+/// How long PostgreSQL may take over anything. A connection that has gone silent would otherwise hold its caller forever.
 const DEADLINE: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
@@ -108,19 +111,27 @@ impl Sql {
     /// Runs the statement and returns how many rows it changed. A batch of no rows is not sent.
     pub async fn run(self, db: &impl ConnectionTrait) -> Result<u64> {
         let Some(statement) = self.statement(db) else { return Ok(0) };
-        Ok(in_time(db.execute_raw(statement)).await?.rows_affected())
+        Ok(in_time(statement.db_backend, db.execute_raw(statement)).await?.rows_affected())
     }
 
     /// The rows, as structs whose fields are named like the columns.
     pub async fn rows<Row: FromQueryResult>(self, db: &impl ConnectionTrait) -> Result<Vec<Row>> {
         let Some(statement) = self.statement(db) else { return Ok(Vec::new()) };
-        in_time(db.query_all_raw(statement)).await?.iter().map(|row| Ok(Row::from_query_result(row, "")?)).collect()
+        in_time(statement.db_backend, db.query_all_raw(statement))
+            .await?
+            .iter()
+            .map(|row| Ok(Row::from_query_result(row, "")?))
+            .collect()
     }
 
     /// The rows, as single values or tuples.
     pub async fn tuples<Row: TryGetableMany>(self, db: &impl ConnectionTrait) -> Result<Vec<Row>> {
         let Some(statement) = self.statement(db) else { return Ok(Vec::new()) };
-        in_time(db.query_all_raw(statement)).await?.iter().map(|row| Ok(row.try_get_many_by_index()?)).collect()
+        in_time(statement.db_backend, db.query_all_raw(statement))
+            .await?
+            .iter()
+            .map(|row| Ok(row.try_get_many_by_index()?))
+            .collect()
     }
 
     pub async fn first<Row: TryGetableMany>(self, db: &impl ConnectionTrait) -> Result<Option<Row>> {
@@ -139,7 +150,21 @@ impl Sql {
     }
 }
 
-pub async fn in_time<T>(work: impl Future<Output = std::result::Result<T, DbErr>>) -> Result<T> {
+pub async fn begin(writer: &DatabaseConnection) -> Result<DatabaseTransaction> {
+    let options =
+        TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
+    in_time(writer.get_database_backend(), writer.begin_with_options(options)).await
+}
+
+pub async fn commit(transaction: DatabaseTransaction) -> Result<()> {
+    in_time(transaction.get_database_backend(), transaction.commit()).await
+}
+
+async fn in_time<T>(backend: DbBackend, work: impl Future<Output = std::result::Result<T, DbErr>>) -> Result<T> {
+    // SQLite's thread would go on with a statement that was given up, and write behind the back of the cache.
+    if backend == DbBackend::Sqlite {
+        return Ok(work.await?);
+    }
     let late = |_| {
         super::silence::note();
         DbErr::Custom(format!("no reply within {DEADLINE:?}"))

@@ -70,7 +70,7 @@ impl Store {
             .iter()
             .map(|(event_type, selector)| (event_type, digest::hex(selector), casework_core::json::text(selector)));
         INSERT_SELECTORS.over(selectors).bind(tenant).run(&transaction).await?;
-        sql::in_time(transaction.commit()).await?;
+        sql::commit(transaction).await?;
         Ok((version as u32, created))
     }
 
