@@ -47,9 +47,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse_from(command_first(std::env::args_os().collect())).command {
-        Command::Dev(command) => serving(command.run()),
-        Command::Serve(command) => serving(command.run()),
-        Command::Key(command) => serving(command.run()),
+        Command::Dev(command) => serving(command.threads(), command.run()),
+        Command::Serve(command) => serving(None, command.run()),
+        Command::Key(command) => calling(command.run()),
         Command::Offline(command) => command.run(),
         Command::Client(command) => calling(command.run()),
         Command::Completions { shell } => {
@@ -76,8 +76,12 @@ fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     arguments
 }
 
-fn serving(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    tokio::runtime::Runtime::new()?.block_on(command)
+fn serving(threads: Option<usize>, command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if let Some(threads) = threads {
+        runtime.worker_threads(threads);
+    }
+    runtime.enable_all().build()?.block_on(command)
 }
 
 /// A client starts no threads, so that a command in a script's loop stays cheap.

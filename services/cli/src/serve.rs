@@ -105,6 +105,12 @@ pub enum Serve {
 }
 
 impl Dev {
+    /// SQLite commits on a thread of its own, for which a core is left free.
+    pub fn threads(&self) -> Option<usize> {
+        let cores = std::thread::available_parallelism().ok()?.get();
+        self.executor.database.as_ref().is_none_or(|url| url.starts_with("sqlite")).then(|| (cores - 1).max(1))
+    }
+
     pub async fn run(self) -> anyhow::Result<()> {
         with_telemetry("casework", self.serve()).await
     }

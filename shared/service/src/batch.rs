@@ -39,8 +39,10 @@ impl<Item: Send + 'static, Output: Send + 'static> Batcher<Item, Output> {
             while let Ok(slot) = slots.clone().acquire_owned().await
                 && let Some(first) = waiting.recv().await
             {
-                // Tasks that are ready to run get to add their items. Nothing that is not ready is waited for.
-                tokio::task::yield_now().await;
+                // Tasks that are ready to run get to join a lone item. Nothing that is not ready is waited for.
+                if waiting.is_empty() {
+                    tokio::task::yield_now().await;
+                }
                 let (mut items, mut replies, mut bytes) = (Vec::new(), Vec::new(), 0);
                 for (item, size, reply) in std::iter::once(first).chain(std::iter::from_fn(|| waiting.try_recv().ok()))
                 {
