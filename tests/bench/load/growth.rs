@@ -37,10 +37,10 @@ pub async fn stored(setup: Setup, sizes: &[usize]) {
             "{size} waiting cases (started {:.0} a second)",
             (size - filled) as f64 / began.elapsed().as_secs_f64()
         );
-        casework_tests::eventually("the subscriptions' first looks", async || {
-            (cluster.database.count("obligations WHERE wake_at IS NOT NULL").await == 0).then_some(())
-        })
-        .await;
+        cluster.executors[0].kill();
+        // Each new subscription still has to look through the stored events, behind the starts. There are none to find,
+        // so this spares the minutes that it would take.
+        cluster.database.execute("UPDATE obligations SET wake_at = NULL WHERE wake_at IS NOT NULL").await;
         // A restart empties the executor's memory, so that both sizes are read from the store.
         cluster.crash_and_restart().await;
         let client = cluster.client();
