@@ -8,8 +8,8 @@ use casework_service::Failure;
 use serde::Serialize;
 
 use super::procedure::Step::{Guard, Plain};
-use super::procedure::{Procedure, Rows, Texts};
-use super::sql::{self, Batch};
+use super::procedure::{Procedure, Texts};
+use super::sql::{self, Batch, Rows};
 use super::{Kind, Row, Store, Summary, Write, micros};
 
 pub(super) static COMMIT: Procedure<9> = Procedure {
@@ -101,13 +101,17 @@ impl Store {
             let result = match self.transact(batch.iter().map(|(_, write)| *write)).await {
                 Ok(()) => Ok(Committed::Yes),
                 Err(error) if error.is_rejection() => {
-                    // If they can't be told, halving the batch finds them too.
                     let losers = self.losers(&batch).await.unwrap_or_default();
-                    batch.retain(|(at, _)| losers.iter().all(|(loser, _)| loser != at));
-                    if !losers.is_empty() || batch.len() > 1 {
-                        let half = batch.split_off(if losers.is_empty() { batch.len() / 2 } else { 0 });
-                        batches.extend([half, batch].into_iter().filter(|batch| !batch.is_empty()));
+                    if !losers.is_empty() {
+                        batch.retain(|(at, _)| losers.iter().all(|(loser, _)| loser != at));
                         losers.into_iter().for_each(|(at, loss)| results[at] = Ok(loss));
+                        batches.extend((!batch.is_empty()).then_some(batch));
+                        continue;
+                    }
+                    // No guard is known to be the cause, so halving finds the write that is.
+                    if batch.len() > 1 {
+                        let half = batch.split_off(batch.len() / 2);
+                        batches.extend([half, batch]);
                         continue;
                     }
                     if error.is_lost_race() { Ok(Committed::LostRace) } else { Err(error.into()) }

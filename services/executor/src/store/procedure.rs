@@ -5,7 +5,7 @@
 
 use sea_orm::{DatabaseConnection, DbBackend};
 
-use super::sql::{Batch, Result, sql};
+use super::sql::{Batch, Result, Rows, sql};
 
 /// PostgreSQL's `serialization_failure`, and SQLite's `SQLITE_CONSTRAINT_TRIGGER`.
 pub(super) const GUARD_FAILED: [&str; 2] = ["40001", "1811"];
@@ -22,19 +22,9 @@ pub enum Step {
     Plain(Batch),
 }
 
-/// The rows of one step, as a JSON array, and how many they are.
-pub struct Rows(String, usize);
-
 /// Long texts, which travel end to end beside the rows, so that they are never escaped into JSON and parsed back.
 #[derive(Default)]
 pub struct Texts(Vec<u8>);
-
-impl Rows {
-    pub fn of<Row: serde::Serialize>(rows: impl IntoIterator<Item = Row>) -> Self {
-        let rows: Vec<Row> = rows.into_iter().collect();
-        Self(casework_core::json::text(&rows), rows.len())
-    }
-}
 
 impl Texts {
     /// Returns the values of the columns `NAME_at` and `NAME_length`.

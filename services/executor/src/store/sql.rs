@@ -6,8 +6,8 @@ use std::time::Duration;
 use casework_core::json;
 use casework_service::Failure;
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, FromQueryResult, RuntimeErr,
-    SqliteTransactionMode, Statement, TransactionOptions, TransactionTrait, TryGetableMany, Value,
+    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, FromQueryResult, QueryResult,
+    RuntimeErr, SqliteTransactionMode, Statement, TransactionOptions, TransactionTrait, TryGetableMany, Value,
 };
 use serde::Serialize;
 
@@ -41,6 +41,16 @@ pub struct Batch {
     texts: [OnceLock<String>; 2],
 }
 
+/// A batch's rows as a JSON array, and how many they are.
+pub struct Rows(pub String, pub usize);
+
+impl Rows {
+    pub fn of<Row: Serialize>(rows: impl IntoIterator<Item = Row>) -> Self {
+        let rows: Vec<Row> = rows.into_iter().collect();
+        Self(json::text(&rows), rows.len())
+    }
+}
+
 pub fn sql(text: impl Into<String>) -> Sql {
     Sql { text: Text::Plain(text.into()), values: Vec::new() }
 }
@@ -52,8 +62,7 @@ impl Batch {
 
     /// Each row is a tuple in the order of the columns.
     pub fn over<Row: Serialize>(&'static self, rows: impl IntoIterator<Item = Row>) -> Sql {
-        let rows: Vec<Row> = rows.into_iter().collect();
-        Sql { text: Text::Batch(self), values: vec![json::text(&rows).into()] }
+        Sql { text: Text::Batch(self), values: vec![Rows::of(rows).0.into()] }
     }
 
     /// The statement, with its rows taken from this expression.
@@ -116,26 +125,21 @@ impl Sql {
 
     /// The rows, as structs whose fields are named like the columns.
     pub async fn rows<Row: FromQueryResult>(self, db: &impl ConnectionTrait) -> Result<Vec<Row>> {
-        let Some(statement) = self.statement(db) else { return Ok(Vec::new()) };
-        in_time(statement.db_backend, db.query_all_raw(statement))
-            .await?
-            .iter()
-            .map(|row| Ok(Row::from_query_result(row, "")?))
-            .collect()
+        self.query(db).await?.iter().map(|row| Ok(Row::from_query_result(row, "")?)).collect()
     }
 
     /// The rows, as single values or tuples.
     pub async fn tuples<Row: TryGetableMany>(self, db: &impl ConnectionTrait) -> Result<Vec<Row>> {
-        let Some(statement) = self.statement(db) else { return Ok(Vec::new()) };
-        in_time(statement.db_backend, db.query_all_raw(statement))
-            .await?
-            .iter()
-            .map(|row| Ok(row.try_get_many_by_index()?))
-            .collect()
+        self.query(db).await?.iter().map(|row| Ok(row.try_get_many_by_index()?)).collect()
     }
 
     pub async fn first<Row: TryGetableMany>(self, db: &impl ConnectionTrait) -> Result<Option<Row>> {
         Ok(self.tuples(db).await?.into_iter().next())
+    }
+
+    async fn query(self, db: &impl ConnectionTrait) -> Result<Vec<QueryResult>> {
+        let Some(statement) = self.statement(db) else { return Ok(Vec::new()) };
+        in_time(statement.db_backend, db.query_all_raw(statement)).await
     }
 
     fn statement(self, db: &impl ConnectionTrait) -> Option<Statement> {
