@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use casework_core::case::{CaseRef, CaseState, Command, Event, Fact, Input, Name, Outcome, Snapshot, Status};
-use casework_core::decide::{CaseLimits, Occasion};
+use casework_core::decide::{CaseLimits, Occasion, WorkingState};
 use casework_core::definition::WorkflowDefinition;
 use casework_core::json::{self, Object};
 use casework_core::refusal::Refusal;
@@ -44,11 +44,13 @@ impl Driver {
 
     /// Applies an input and gives its events. A refusal changes nothing.
     pub fn give(&mut self, mut input: Input) -> Result<&[Event], Refusal> {
-        let (case, limits, state) = (&self.case, &self.limits, (self.revision > 0).then_some(&*self.state));
-        let occasion = Occasion { case, state, reference_time: self.now, subject: "someone", limits };
-        let (decision, earlier) = (self.definition.decide_or_raise(occasion, &mut input)?, self.history.len());
-        (self.state, self.revision) = (decision.state.into(), self.revision + 1);
-        self.history.extend(decision.events);
+        let occasion =
+            Occasion { case: &self.case, reference_time: self.now, subject: "someone", limits: &self.limits };
+        let mut working = WorkingState::new((self.revision > 0).then(|| self.state.clone()));
+        let (events, earlier) =
+            (self.definition.decide_or_raise(occasion, &mut working, &mut input)?, self.history.len());
+        (self.state, self.revision) = (working.into_state(), self.revision + 1);
+        self.history.extend(events);
         Ok(&self.history[earlier..])
     }
 

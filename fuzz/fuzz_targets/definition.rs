@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use casework_core::case::{CaseRef, Command, Fact, Input, Resolution, Snapshot};
-use casework_core::decide::{CaseLimits, Occasion};
+use casework_core::decide::{CaseLimits, Occasion, WorkingState};
 use casework_core::definition::{Form, ValueType, WorkflowDefinition};
 use casework_core::json::{self, Object};
 use casework_core::validate::{DefinitionLimits, spans, validate};
@@ -39,9 +39,10 @@ fn run(definition: &WorkflowDefinition) {
         if let Input::Command(command) = &input {
             _ = definition.check(&case, state, command);
         }
-        let occasion = Occasion { case: &case, state, reference_time, subject: "someone", limits: &limits };
-        let Ok(decision) = definition.decide_or_raise(occasion, &mut input) else { return };
-        snapshot = Some(Snapshot { revision, state: Arc::new(decision.state), reference_time });
+        let occasion = Occasion { case: &case, reference_time, subject: "someone", limits: &limits };
+        let mut working = WorkingState::new(snapshot.map(|snapshot| snapshot.state));
+        let Ok(_) = definition.decide_or_raise(occasion, &mut working, &mut input) else { return };
+        snapshot = Some(Snapshot { revision, state: working.into_state(), reference_time });
         let view = definition.project(&case, snapshot.as_ref());
         assert_eq!(view.check_invariants(), Ok(()));
         let Some(next) = view.obligations.first() else { return };

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use casework_core::case::{CaseRef, Command, Input, Snapshot};
-use casework_core::decide::{CaseLimits, Occasion};
+use casework_core::decide::{CaseLimits, Occasion, WorkingState};
 use casework_core::validate::{DefinitionLimits, validate};
 use casework_tests::graph::{action, line, parallel, task};
 use criterion::{Criterion, criterion_group, criterion_main};
@@ -30,10 +30,10 @@ fn projection(criterion: &mut Criterion) {
         let (case, reference_time) = (CaseRef::new("default", "claim-1001"), jiff::Timestamp::now());
         let data = serde_json::from_value(json!({"who": "Noor", "amount": 480, "items": (0..33).collect::<Vec<_>>()}))
             .unwrap();
-        let occasion =
-            Occasion { case: &case, state: None, reference_time, subject: "ann", limits: &CaseLimits::default() };
-        let state = definition.decide(occasion, &Input::Command(Command::Start { data })).unwrap().state.into();
-        let snapshot = Snapshot { revision: 1, state, reference_time };
+        let occasion = Occasion { case: &case, reference_time, subject: "ann", limits: &CaseLimits::default() };
+        let mut working = WorkingState::new(None);
+        definition.decide(occasion, &mut working, &Input::Command(Command::Start { data })).unwrap();
+        let snapshot = Snapshot { revision: 1, state: working.into_state(), reference_time };
         criterion
             .bench_function(name, |bencher| bencher.iter(|| definition.project(&case, Some(black_box(&snapshot)))));
     }

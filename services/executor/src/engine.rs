@@ -14,7 +14,7 @@ use crate::auth::Authenticator;
 use crate::events::Events;
 use crate::jobs::Dispatch;
 use crate::load::Loader;
-use crate::pipeline::{Committer, Lanes};
+use crate::pipeline::{Committer, Guesses, Lanes};
 use crate::scheduler::Alarm;
 use crate::settings::ExecutorSettings;
 use crate::signals::Signals;
@@ -28,6 +28,7 @@ pub struct Engine {
     pub projector: Box<dyn Projector>,
     pub checks: Box<dyn Checks>,
     pub loader: Loader,
+    pub guesses: Guesses,
     pub lanes: Arc<Lanes>,
     pub committer: Committer,
     pub events: Events,
@@ -64,6 +65,7 @@ impl Engine {
                 alarm.clone(),
             ),
             loader,
+            guesses: Guesses::default(),
             lanes: Arc::default(),
             events: Events::new(&store),
             dispatch,

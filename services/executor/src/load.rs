@@ -31,6 +31,8 @@ pub struct Loader {
     definitions: DefinitionCache<(Arc<str>, Arc<str>, u32)>,
     rows: Batcher<CaseRef, Option<CaseRow>>,
     current_versions: Batcher<(Arc<str>, Arc<str>), Option<u32>>,
+    /// Each workflow's current version when it was last read, which is only a guess at what it is now.
+    pub last_versions: Cache<(Arc<str>, Arc<str>), u32>,
     requests: Batcher<(Arc<str>, String), Option<FirstRequest>>,
 }
 
@@ -52,6 +54,7 @@ impl Loader {
             current_versions: coalesced("version", store, |store, wanted| async move {
                 store.current_versions(&wanted).await
             }),
+            last_versions: Cache::new(4096),
             requests: coalesced("request", store, |store, wanted| async move { store.requests(&wanted).await }),
         }
     }
@@ -144,8 +147,10 @@ impl Engine {
     }
 
     pub async fn current_version(&self, tenant: &Arc<str>, workflow: &Arc<str>) -> Result<u32, Failure> {
-        let version = self.loader.current_versions.call((tenant.clone(), workflow.clone()), 0).await?;
-        Ok(version.ok_or_else(|| no_workflow(workflow))?)
+        let name = (tenant.clone(), workflow.clone());
+        let version = self.loader.current_versions.call(name.clone(), 0).await?.ok_or_else(|| no_workflow(workflow))?;
+        self.loader.last_versions.insert(name, version);
+        Ok(version)
     }
 
     /// The case id and the entry that a request with this digest made, if there was one.

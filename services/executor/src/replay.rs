@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use casework_core::case::{CaseState, STATE_FORMAT, Snapshot};
-use casework_core::decide::{CaseLimits, Occasion};
+use casework_core::decide::{CaseLimits, Occasion, WorkingState};
 use casework_core::definition::WorkflowDefinition;
 use casework_core::json;
 use casework_service::Failure;
@@ -101,23 +101,17 @@ impl Engine {
             {
                 differences.push(format!("the text of version {version} is not the one that was published"));
             }
-            let state = before.map(|before| &*before.state);
-            let occasion = Occasion {
-                case: &identity.case,
-                state,
-                reference_time: at,
-                subject: &subject,
-                limits: &CaseLimits::NONE,
-            };
+            let mut working = WorkingState::new(before.map(|before| before.state.clone()));
+            let occasion =
+                Occasion { case: &identity.case, reference_time: at, subject: &subject, limits: &CaseLimits::NONE };
             let refused = |refusal| Failure::Internal(format!("revision {revision} is refused on replay: {refusal}"));
-            let decision = definition.decide(occasion, &input).map_err(refused)?;
-            if json::text(&decision.events) != json::text(&events) {
+            let (decided, state) =
+                (definition.decide(occasion, &mut working, &input).map_err(refused)?, working.into_state());
+            if json::text(&decided) != json::text(&events) {
                 differences.push(format!("the events of revision {revision} are not those that its input gives"));
             }
-            taken
-                .extend(decision.state.deliveries(&decision.events).map(|(by, key)| (by.to_string(), key.to_string())));
-            replayed =
-                Some((Snapshot { revision, state: decision.state.into(), reference_time: at }, version, definition));
+            taken.extend(state.deliveries(&decided).map(|(by, key)| (by.to_string(), key.to_string())));
+            replayed = Some((Snapshot { revision, state, reference_time: at }, version, definition));
         }
         let (snapshot, version, definition) =
             replayed.ok_or_else(|| Failure::Internal("the case has no history".into()))?;

@@ -43,7 +43,10 @@ pub fn parse_object(text: &str, max_depth: usize) -> Result<Object, JsonError> {
 
 /// Compact JSON text, for the types of this crate, all of which have one.
 pub fn text(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("string keys and finite numbers always serialise")
+    // Most states and history entries fit, so that few texts are moved as they grow.
+    let mut text = Vec::with_capacity(2048);
+    serde_json::to_writer(&mut text, value).expect("string keys and finite numbers always serialise");
+    String::from_utf8(text).expect("JSON is UTF-8")
 }
 
 /// The length of [`text`], without building it.

@@ -76,6 +76,10 @@ pub async fn work(
             let Some(pb::WorkJobsRequest { results, .. }) = request else { break };
             worker.make_room(results.len());
             receipts.extend(call.receipts(results)?);
+            // The commit that opened these jobs may also have taken results, whose receipts can share their message.
+            if !reply.jobs.is_empty() && !receipts.is_empty() {
+                tokio::task::yield_now().await;
+            }
             reply.receipts.extend(std::iter::from_fn(|| receipts.next().now_or_never().flatten()));
             if !reply.jobs.is_empty() || !reply.receipts.is_empty() {
                 yield reply;

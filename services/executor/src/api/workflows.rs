@@ -40,6 +40,7 @@ pub async fn publish(call: Call, request: pb::PublishWorkflowRequest) -> Result<
     }
     let (version, created) =
         engine.store.publish(&actor.tenant, &definition, &selectors_of(&definition), &actor.subject).await?;
+    engine.loader.last_versions.insert((actor.tenant.clone(), definition.id.as_str().into()), version);
     let workflow = engine.store.version(&actor.tenant, &definition.id, version).await?.map(version_to_wire);
     Ok(pb::PublishWorkflowResponse { workflow, created, problems, content_revision })
 }

@@ -12,10 +12,6 @@ use crate::scheduler::Alarm;
 use crate::signals::{Signal, Signals};
 use crate::store::{Committed, Store, Summary, Write};
 
-/// Transactions in flight on PostgreSQL. With two, one can wait for a lock or the disk while the other runs, and
-/// batches are still large.
-const SHARED_STORE_WRITERS: usize = 2;
-
 pub struct Committer(Batcher<(Write, Span), Committed>);
 
 struct Parts {
@@ -34,7 +30,7 @@ impl Committer {
         signals: Arc<Signals>,
         alarm: Arc<Alarm>,
     ) -> Self {
-        let writers = if store.is_exclusive() { 1 } else { SHARED_STORE_WRITERS };
+        let writers = store.committers();
         let parts = Arc::new(Parts { store, cache, dispatch, signals, alarm });
         Self(Batcher::spawn("commit", writers, move |batch| parts.clone().commit(batch)))
     }

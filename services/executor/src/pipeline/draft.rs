@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use casework_core::case::{CaseState, Event, Input, Serial, Snapshot};
-use casework_core::decide::{CaseLimits, Occasion};
+use casework_core::decide::{CaseLimits, Occasion, WorkingState};
 use casework_core::definition::WorkflowDefinition;
 use casework_core::json;
 use casework_core::refusal::Refusal;
@@ -31,7 +31,7 @@ pub struct Draft {
     pub before: Option<Arc<Case>>,
     pub reference_time: Timestamp,
     limits: CaseLimits,
-    state: Option<Arc<CaseState>>,
+    working: WorkingState,
     entries: Vec<Entry>,
     written: Vec<WrittenEntry>,
 }
@@ -83,7 +83,7 @@ impl Draft {
             before: None,
             reference_time,
             limits: engine.limits,
-            state: None,
+            working: WorkingState::new(None),
             entries,
             written,
         }
@@ -97,27 +97,27 @@ impl Draft {
             identity,
             version,
             definition,
+            working: WorkingState::measured(state, case.bytes),
             before: Some(case),
             reference_time,
             limits: engine.limits,
-            state: Some(state),
             entries,
             written,
         }
     }
 
     pub fn state(&self) -> Option<&CaseState> {
-        self.state.as_deref()
+        self.working.state()
     }
 
     /// Adds one revision, unless the input is refused.
     pub fn decide(&mut self, author: Author, mut input: Input) -> Result<(), Refusal> {
         let Author { subject, delegate, traceparent, request, request_id, fingerprint, reason, fence } = author;
         let (case, at, limits) = (&self.identity.case, self.reference_time, &self.limits);
-        let occasion = Occasion { case, state: self.state(), reference_time: at, subject: &subject, limits };
-        let decision = self.definition.decide_or_raise(occasion, &mut input)?;
-        let (revision, version, events) = (self.revision() + 1, self.version, decision.events);
-        let delivery = decision.state.deliveries(&events).next();
+        let occasion = Occasion { case, reference_time: at, subject: &subject, limits };
+        let events = self.definition.decide_or_raise(occasion, &mut self.working, &mut input)?;
+        let (revision, version) = (self.revision() + 1, self.version);
+        let delivery = self.state().and_then(|state| state.deliveries(&events).next());
         let mut entry = Entry {
             revision,
             at,
@@ -134,7 +134,6 @@ impl Draft {
         };
         self.written.push(WrittenEntry { text: entry.text(), request, fence, delivery });
         self.entries.push(entry);
-        self.state = Some(Arc::new(decision.state));
         Ok(())
     }
 
@@ -142,7 +141,7 @@ impl Draft {
     pub async fn project(self, engine: &Engine, span: Span) -> Result<Ready, Failure> {
         let (revision, loaded) = (self.revision(), self.loaded());
         let Self { identity, version, definition, before, reference_time, entries, written, .. } = self;
-        let state = self.state.unwrap_or_default();
+        let state = self.working.into_state();
         let text = json::text(&state);
         let case = Case {
             identity,

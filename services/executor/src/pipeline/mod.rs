@@ -3,6 +3,7 @@
 //! No change to a case can outrun a check, because step 8 writes only if the case is still at the revision that steps
 //! 2 to 7 saw. Otherwise they are all taken again.
 
+mod basis;
 mod committer;
 mod draft;
 mod facts;
@@ -17,6 +18,7 @@ use casework_core::case::{CaseRef, Command};
 use casework_service::trace::{Span, SpanKind};
 use casework_service::{Failure, metrics};
 
+pub use self::basis::Guesses;
 pub use self::committer::Committer;
 pub use self::draft::SYSTEM;
 pub use self::facts::{Applied, Report, Source};
@@ -86,31 +88,42 @@ impl Engine {
     }
 
     async fn write(&self, order: &Order) -> Result<Outcome, Failure> {
-        let (mut attempt, span) = (Attempt::first(self, order).await?, &order.span);
+        let mut attempt = Attempt::first(self, order).await?;
         loop {
-            // 2. Load the snapshot with its reference time.
-            let mut draft = step("load", span, |_| attempt.load()).await?;
-            // 3. Authorize, and then give a request that was seen before its first reply.
-            attempt.authorize(&draft)?;
-            if let Some(first_outcome) = attempt.find_repeat().await? {
-                return Ok(first_outcome);
-            }
-            // 4. Require that the view offers the command.
-            let view = attempt.require_offered(&draft).await?;
-            // 5. Run the checks.
-            step("check", span, |span| attempt.check(&draft, view, span)).await?;
-            // 6. Decide, and evolve the state.
-            attempt.decide(&mut draft).await?;
-            // 7. Project the new state.
-            let (write, outcome) = step("project", span, |span| draft.project(self, span)).await?.for_command()?;
-            // 8. Commit, if the revision is still the one that was loaded.
-            if order.options.validate_only
-                || step("commit", span, |span| self.committer.commit(write, span)).await? == Committed::Yes
-            {
-                return Ok(outcome);
+            match self.take_steps(&mut attempt, order).await {
+                Ok(Some(outcome)) => return Ok(outcome),
+                Ok(None) => {}
+                Err(Failure::Refused(_)) if !attempt.is_true_of_store().await? => {}
+                Err(failure) => return Err(failure),
             }
             attempt.again().await?;
         }
+    }
+
+    /// Gives `None` if the case was no longer as it was loaded.
+    async fn take_steps(&self, attempt: &mut Attempt<'_>, order: &Order) -> Result<Option<Outcome>, Failure> {
+        let span = &order.span;
+        // 2. Load the snapshot with its reference time.
+        let mut draft = step("load", span, |_| attempt.load()).await?;
+        // 3. Authorize, and then give a request that was seen before its first reply.
+        attempt.authorize(&draft)?;
+        if let Some(first_outcome) = attempt.find_repeat().await? {
+            return Ok(Some(first_outcome));
+        }
+        // 4. Require that the view offers the command.
+        let view = attempt.require_offered(&draft).await?;
+        // 5. Run the checks.
+        if !step("check", span, |span| attempt.check(&draft, view, span)).await? {
+            return Ok(None);
+        }
+        // 6. Decide, and evolve the state.
+        attempt.decide(&mut draft).await?;
+        // 7. Project the new state.
+        let (write, outcome) = step("project", span, |span| draft.project(self, span)).await?.for_command()?;
+        // 8. Commit, if the revision is still the one that was loaded.
+        let is_done = order.options.validate_only
+            || step("commit", span, |span| self.committer.commit(write, span)).await? == Committed::Yes;
+        Ok(is_done.then_some(outcome))
     }
 }
 

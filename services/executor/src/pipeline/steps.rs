@@ -14,11 +14,11 @@ use casework_service::Failure;
 use casework_service::trace::Span;
 use casework_wire::{json_of, view};
 
+use super::basis::Basis;
 use super::draft::{Author, Draft};
 use super::lanes::Turn;
 use super::{Order, Outcome, after_lost_race};
 use crate::auth::{Role, Sight, policy};
-use crate::case::Identity;
 use crate::engine::Engine;
 
 /// A command lets others reach its case while its hooks think. After losing this many races that way, it stops doing so.
@@ -33,6 +33,8 @@ pub struct Attempt<'a> {
     order: &'a Order,
     turn: Turn,
     tries: u32,
+    /// What this try took from memory, while the store has not confirmed it.
+    guess: Option<Basis<'a>>,
     /// With a request id: its digest, which is unique in the tenant, and a digest of what is asked.
     request: Option<(String, String)>,
 }
@@ -46,38 +48,34 @@ impl<'a> Attempt<'a> {
         let id = Some(&order.options.request_id).filter(|id| !id.is_empty());
         let request = id.map(|id| (digest::hex(&(&order.actor.subject, id)), fingerprint(order)));
         let turn = tokio::time::timeout(MAX_QUEUED, engine.lanes.enter(&order.case)?.turn()).await;
-        Ok(Self { engine, order, turn: turn.map_err(|_| Failure::OVERLOADED)?, tries: 0, request })
+        Ok(Self { engine, order, turn: turn.map_err(|_| Failure::OVERLOADED)?, tries: 0, guess: None, request })
     }
 
     pub async fn again(&mut self) -> Result<(), Failure> {
+        if self.guess.take().is_some() {
+            self.engine.guesses.went_wrong();
+        }
         after_lost_race(&mut self.tries).await
     }
 
-    pub async fn load(&self) -> Result<Draft, Failure> {
-        let (engine, Order { case, start, .. }) = (self.engine, self.order);
-        // An id that was made a moment ago is free, and the commit would find out if it were not.
-        let is_free = start.as_ref().is_some_and(|start| start.id_generated);
-        let current = async {
-            let Some(start) = start else { return Ok(None) };
-            let version = engine.current_version(&case.tenant, &start.workflow).await?;
-            Ok::<_, Failure>(Some((start, version, engine.definition(&case.tenant, &start.workflow, version).await?)))
+    pub async fn load(&mut self) -> Result<Draft, Failure> {
+        let (engine, order) = (self.engine, self.order);
+        self.guess = (self.tries == 0).then(|| Basis::guess(engine, order)).flatten();
+        let basis = match self.guess.clone() {
+            Some(guess) => guess,
+            None => Basis::load(engine, order).await?,
         };
-        let stored = async { if is_free { Ok(None) } else { engine.load_in_turn(case).await } };
-        match tokio::try_join!(stored, current)? {
-            (Some(stored), _) => Ok(Draft::of(stored, engine)),
-            (None, None) => Err(policy::no_case().into()),
-            (None, Some((start, version, definition))) => {
-                let (key, secret) = (engine.store.clock.tick(), rand::random());
-                let identity = Identity {
-                    case: case.clone(),
-                    key,
-                    workflow: start.workflow.clone(),
-                    secret,
-                    labels: start.labels.clone(),
-                };
-                Ok(Draft::new(identity, version, definition, engine))
-            }
+        basis.draft(engine, &order.case).await
+    }
+
+    /// Whether what was loaded is what the store holds. Only a guess needs a look.
+    pub async fn is_true_of_store(&mut self) -> Result<bool, Failure> {
+        if let Some(guess) = &self.guess
+            && Basis::load(self.engine, self.order).await?.is(guess)
+        {
+            self.guess = None;
         }
+        Ok(self.guess.is_none())
     }
 
     pub fn authorize(&self, draft: &Draft) -> Result<(), Refusal> {
@@ -117,19 +115,25 @@ impl<'a> Attempt<'a> {
         Ok(Some(view))
     }
 
-    pub async fn check(&mut self, draft: &Draft, view: Option<Arc<WorkflowView>>, span: Span) -> Result<(), Failure> {
+    /// Says whether the checks were completed. They are not if the case turns out to have changed.
+    pub async fn check(&mut self, draft: &Draft, view: Option<Arc<WorkflowView>>, span: Span) -> Result<bool, Failure> {
         let (checks, Order { case, command, .. }) = (&self.engine.checks, self.order);
         let snapshot = draft.before.as_ref().map(|case| case.snapshot(draft.reference_time));
         let candidate = Candidate { definition: &draft.definition, case, snapshot: snapshot.as_ref(), command };
         if matches!(command, Command::Cancel | Command::Resolve { .. }) {
             // These must work when the checks service or a hook is broken.
-            return Ok(draft.definition.check(case, draft.state(), command)?);
+            draft.definition.check(case, draft.state(), command)?;
+            return Ok(true);
         }
         if checks.check(candidate, &span).await? == Passed::Finally {
-            return Ok(());
+            return Ok(true);
+        }
+        // A hook is shown nothing that is only a guess.
+        if !self.is_true_of_store().await? {
+            return Ok(false);
         }
         let asked = checks.ask_hooks(self.hook_call(draft, view)?, &span);
-        if self.tries < PATIENT_TRIES { self.turn.yielding_during(asked).await } else { asked.await }
+        if self.tries < PATIENT_TRIES { self.turn.yielding_during(asked).await } else { asked.await }.map(|()| true)
     }
 
     pub async fn decide(&self, draft: &mut Draft) -> Result<(), Failure> {

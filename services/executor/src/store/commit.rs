@@ -24,11 +24,14 @@ pub(super) static COMMIT: Procedure<9> = Procedure {
              FROM {rows} AS given WHERE cases.tenant = given.tenant AND cases.key = given.key
                 AND (cases.revision, cases.updated_at) = (given.loaded, given.loaded_at)",
         )),
+        // A case starts only if its id is free, and only on the current version.
         Guard(Batch::new(
             "tenant, key BIGINT, id, workflow, secret BIGINT, labels, version BIGINT, revision BIGINT, updated_at BIGINT,
              status, owner, phase, outcome, format BIGINT, state_at INTEGER, state_length INTEGER",
             "INSERT INTO cases SELECT tenant, key, id, workflow, secret, labels, version, revision, updated_at, status, owner, phase,
-                outcome, format, {text state} FROM {rows} AS given WHERE true ON CONFLICT DO NOTHING",
+                outcome, format, {text state} FROM {rows} AS given
+             WHERE version = (SELECT current_version FROM workflows WHERE (workflows.tenant, workflows.id) = (given.tenant, given.workflow))
+             ON CONFLICT DO NOTHING",
         )),
         // The fence. A job's result always removes the job's row, which must still hold the result's lease.
         Guard(Batch::new(
@@ -67,12 +70,14 @@ pub(super) static COMMIT: Procedure<9> = Procedure {
 
 /// After a guard has failed, these two say for which writes.
 static OVERTAKEN: Batch = Batch::new(
-    "place BIGINT, tenant, key BIGINT, id, loaded BIGINT, loaded_at BIGINT",
+    "place BIGINT, tenant, key BIGINT, id, workflow, version BIGINT, loaded BIGINT, loaded_at BIGINT",
     "SELECT place FROM {rows} AS given WHERE CASE
         WHEN loaded > 0 THEN NOT EXISTS (SELECT 1 FROM cases
             WHERE (cases.tenant, cases.key, revision, updated_at) = (given.tenant, given.key, loaded, loaded_at))
         ELSE EXISTS (SELECT 1 FROM cases WHERE (cases.tenant, cases.key) = (given.tenant, given.key))
-          OR EXISTS (SELECT 1 FROM cases WHERE (cases.tenant, cases.id) = (given.tenant, given.id)) END",
+          OR EXISTS (SELECT 1 FROM cases WHERE (cases.tenant, cases.id) = (given.tenant, given.id))
+          OR NOT EXISTS (SELECT 1 FROM workflows
+            WHERE (workflows.tenant, workflows.id, current_version) = (given.tenant, given.workflow, given.version)) END",
 );
 static FENCED_OUT: Batch = Batch::new(
     "place BIGINT, tenant, case_key BIGINT, serial BIGINT, lease BIGINT",
@@ -141,7 +146,7 @@ impl Store {
         ];
         let position =
             if self.is_exclusive() { self.feed_base.fetch_add(1, Relaxed) + 1 } else { self.feed_base.load(Relaxed) };
-        COMMIT.call(&self.writer, (now, position), texts, rows).await
+        COMMIT.call(&self.committer, (now, position), texts, rows).await
     }
 
     /// The places of the writes that a guard would stop, each with why.
@@ -151,8 +156,9 @@ impl Store {
             write.fences().map(move |(job, lease)| (at, write.key().0, write.key().1, job, lease))
         });
         let fenced: Vec<(i64, i64, i64)> = FENCED_OUT.over(fences).tuples(&self.reader).await?;
-        let loads = batch.iter().map(|(at, write)| {
-            (at, write.key().0, write.key().1, &write.case.name().id, write.loaded, write.loaded_at)
+        let loads = batch.iter().map(|(at, Write { case, loaded, loaded_at, .. })| {
+            let of = &case.identity;
+            (at, &of.case.tenant, of.key, &of.case.id, &of.workflow, case.version, loaded, loaded_at)
         });
         let overtaken: Vec<i64> = OVERTAKEN.over(loads).tuples(&self.reader).await?;
         let loss = |at: usize| {

@@ -34,6 +34,11 @@ const POSTGRES_SESSION: &str = "
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 const SQLITE_READERS: u32 = 3;
 
+/// With two, one commit can wait for a lock or the disk while the other runs, and batches are still large.
+pub(super) fn postgres_committers() -> u32 {
+    std::env::var("X_WRITERS").map_or(2, |n| n.parse().unwrap())
+}
+
 /// Where a store is.
 #[derive(Debug, Clone)]
 pub enum Location {
@@ -75,7 +80,7 @@ impl std::fmt::Display for Location {
 impl Store {
     pub async fn open(location: &Location, connections: u32) -> anyhow::Result<Self> {
         let opened = async {
-            let (writer, reader, lock) = match location {
+            let ([writer, reader, committer], lock) = match location {
                 Location::Sqlite(path) => {
                     let lock = lock_sqlite(path)?;
                     let writing = SqlitePoolOptions::new().max_connections(1).after_connect(|connection, _| {
@@ -83,16 +88,19 @@ impl Store {
                         Box::pin(async { connection.execute(define).await.map(drop) })
                     });
                     let reading = SqlitePoolOptions::new().max_connections(SQLITE_READERS);
-                    (sqlite(path, writing).await?, sqlite(path, reading).await?, Some(lock))
+                    let writer = sqlite(path, writing).await?;
+                    ([writer.clone(), sqlite(path, reading).await?, writer], Some(lock))
                 }
                 Location::Postgres(options) => {
-                    postgres(options, connections).await.map(|pool| (pool.clone(), pool, None))?
+                    let [pool, committer] = postgres(options, connections).await?;
+                    ([pool.clone(), pool, committer], None)
                 }
             };
             let (signing_key, feed_base) = prepare(&writer, lock.is_none()).await?;
             let store = Self {
                 writer,
                 reader,
+                committer,
                 clock: Clock::new(lock.is_none()),
                 signing_key,
                 feed_base: AtomicI64::new(feed_base),
@@ -137,22 +145,24 @@ async fn sqlite(path: &Path, pool: SqlitePoolOptions) -> anyhow::Result<Database
     Ok(SqlxSqliteConnector::from_sqlx_sqlite_pool(pool.connect_with(options).await?))
 }
 
-async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Result<DatabaseConnection> {
+/// The pool for everything else, and the pool for commits.
+async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Result<[DatabaseConnection; 2]> {
     // pgbouncer refuses `extra_float_digits` at start-up, and no column here is a float.
     let options = options.clone().application_name("casework").extra_float_digits(None).disable_statement_logging();
     // A pool reports only that it timed out, so one plain connection finds the cause of a wrong URL.
     let mut probe = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await.context("it does not answer")??;
     set_up_session(&mut probe).await?;
     sqlx::Connection::close(probe).await?;
-    // One more connection, outside the pool, listens for notifications.
     let pool = PgPoolOptions::new()
-        .max_connections(connections - 1)
         .acquire_timeout(ACQUIRE_TIMEOUT)
         .test_before_acquire(false)
         .before_acquire(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
         .after_release(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
         .after_connect(|connection, _| Box::pin(set_up_session(connection)));
-    Ok(SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_with(options).await?))
+    // One more connection, outside both pools, listens for notifications.
+    let pools =
+        [connections - postgres_committers() - 1, postgres_committers()].map(|most| pool.clone().max_connections(most));
+    Ok(pools.map(|pool| SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_lazy_with(options.clone()))))
 }
 
 async fn set_up_session(connection: &mut PgConnection) -> sqlx::Result<()> {

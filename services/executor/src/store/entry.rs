@@ -70,8 +70,9 @@ fn values_of(input: &mut Input) -> Option<&mut Object> {
 
 fn data_of(event: &Event) -> Option<&Object> {
     match event {
-        Event::CaseStarted { data, .. } => Some(data),
-        Event::DataMerged { data } | Event::ItemCollected { data: Some(data), .. } => Some(data),
+        Event::CaseStarted { data, .. }
+        | Event::DataMerged { data }
+        | Event::ItemCollected { data: Some(data), .. } => Some(data),
         _ => None,
     }
 }

@@ -45,6 +45,8 @@ pub struct Store {
     /// On SQLite, one connection writes and the others read. On PostgreSQL these are the same pool.
     writer: DatabaseConnection,
     reader: DatabaseConnection,
+    /// On SQLite this is the writer. On PostgreSQL commits have connections of their own, which no query can hold up.
+    committer: DatabaseConnection,
     pub clock: Clock,
     /// A secret that all replicas share, for signing the read tokens of hooks.
     pub signing_key: String,
@@ -60,8 +62,13 @@ impl Store {
         self.lock.is_some()
     }
 
+    /// How many commits may be in flight.
+    pub fn committers(&self) -> usize {
+        if self.is_exclusive() { 1 } else { connect::postgres_committers() as usize }
+    }
+
     pub async fn close(&self) {
-        for pool in [&self.reader, &self.writer] {
+        for pool in [&self.reader, &self.writer, &self.committer] {
             if let Ok(Err(error)) = tokio::time::timeout(std::time::Duration::from_secs(2), pool.close_by_ref()).await {
                 tracing::warn!(%error, "the store did not close cleanly");
             }

@@ -26,7 +26,7 @@ pub enum Event {
     },
 
     DataMerged {
-        data: Object,
+        data: Arc<Object>,
     },
     /// A job or an event sent keys that only a person's answer or a declared output may write.
     DataIgnored {
@@ -36,7 +36,7 @@ pub enum Event {
     ItemCollected {
         into: String,
         key: Name,
-        data: Option<Object>,
+        data: Option<Arc<Object>>,
     },
     /// A `forEach` node opened these items or saw them leave its list.
     ItemsListed {

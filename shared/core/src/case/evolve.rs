@@ -26,8 +26,8 @@ impl CaseState {
                 self.proposals.clear();
             }
             Event::CaseMigrated { nodes, edges, .. } => self.rename(nodes, edges),
-            Event::DataMerged { data } => Arc::make_mut(&mut self.context).extend(data.clone()),
-            Event::ItemCollected { into, key, data } => self.collect(into, key, data.as_ref()),
+            Event::DataMerged { data } => self.merge(data),
+            Event::ItemCollected { into, key, data } => self.collect(into, key, data.as_deref()),
             Event::ItemsListed { branch, node, items } => {
                 let highest = self.visits.entry(node.clone()).or_default();
                 *highest = items.values().map(|mark| mark.visit).fold(*highest, u32::max);
@@ -85,6 +85,16 @@ impl CaseState {
 
     fn drop_proposals_for(&mut self, task: Serial) {
         self.proposals.retain(|proposal| proposal.change.task() != Some(task));
+    }
+
+    fn merge(&mut self, data: &Object) {
+        if let Some(context) = Arc::get_mut(&mut self.context) {
+            return context.extend(data.clone());
+        }
+        // Shared data must be copied, but not the values that are being replaced.
+        let kept = self.context.iter().map(|(key, old)| (key, data.get(key).unwrap_or(old)));
+        let added = data.iter().filter(|(key, _)| !self.context.contains_key(*key));
+        self.context = Arc::new(kept.chain(added).map(|(key, value)| (key.clone(), value.clone())).collect());
     }
 
     fn collect(&mut self, into: &str, key: &str, data: Option<&Object>) {

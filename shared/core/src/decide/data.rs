@@ -24,8 +24,8 @@ impl Run<'_> {
 
     pub(super) fn merge(&mut self, data: Object) -> Step {
         if !data.is_empty() {
-            self.admit(&data, 0)?;
-            self.emit(Event::DataMerged { data });
+            self.require_depth(&data, 0)?;
+            self.emit(Event::DataMerged { data: data.into() });
         }
         Ok(())
     }
@@ -38,8 +38,8 @@ impl Run<'_> {
             None => outputs,
         };
         let Some((item, for_each)) = owed.item.as_ref().zip(config.for_each()) else { return self.merge(data) };
-        self.admit(&data, 2)?;
-        self.emit(Event::ItemCollected { into: for_each.into.clone(), key: item.key.clone(), data: Some(data) });
+        self.require_depth(&data, 2)?;
+        self.emit(Event::ItemCollected { into: for_each.into.clone(), key: item.key.clone(), data: Some(data.into()) });
         Ok(())
     }
 
@@ -57,12 +57,6 @@ impl Run<'_> {
         (kept, (!keys.is_empty()).then_some(Event::DataIgnored { keys }))
     }
 
-    /// Notes that data is about to be written this many levels down, and refuses it if it would nest too deep.
-    pub(super) fn admit(&mut self, data: &Object, levels_down: usize) -> Step {
-        self.data_changed = true;
-        self.require_depth(data, levels_down)
-    }
-
     pub(super) fn admit_inputs(&mut self, inputs: &Object) -> Step {
         let (size, limit) = (json::size(inputs), self.occasion.limits.max_data_bytes);
         self.input_bytes += size;
@@ -75,25 +69,12 @@ impl Run<'_> {
         self.require_depth(inputs, 0)
     }
 
-    fn require_depth(&self, data: &Object, levels_down: usize) -> Step {
+    /// Refuses data that would nest too deep if it were written this many levels down.
+    pub(super) fn require_depth(&self, data: &Object, levels_down: usize) -> Step {
         let limit = self.occasion.limits.max_depth;
         if data.values().any(|value| levels_down + 1 + json::depth(value) > limit) {
             return Err(past_limit(format!("the data would nest deeper than the limit of {limit} levels")));
         }
         Ok(())
-    }
-
-    pub(super) fn require_data_within_limit(&self) -> Step {
-        let limit = self.occasion.limits.max_data_bytes;
-        if !self.data_changed || limit == usize::MAX {
-            return Ok(());
-        }
-        let proposed: usize = self.state.proposals.iter().map(json::size).sum();
-        match json::size(&self.state.context) + proposed {
-            size if size > limit => {
-                Err(past_limit(format!("the case data would be {size} bytes, past the limit of {limit}")))
-            }
-            _ => Ok(()),
-        }
     }
 }

@@ -15,7 +15,7 @@ impl Run<'_> {
     pub(super) fn start(&mut self, data: &Object) -> Step {
         let start = &self.definition.nodes[self.definition.start];
         let data = start.config.form().map_or_else(|| data.clone(), |form| form.with_defaults(data.clone()));
-        self.admit(&data, 0)?;
+        self.require_depth(&data, 0)?;
         self.emit(Event::CaseStarted { at: self.now(), data: Arc::new(data) });
         self.enter("root".into(), start, None)
     }

@@ -9,6 +9,7 @@ mod migrate;
 mod proposal;
 mod receive;
 mod task;
+mod working;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use casework_expr::{Allowance, Scope};
 use jiff::Timestamp;
 
 pub use self::action::lease_lost;
+pub use self::working::WorkingState;
 use crate::case::{CaseRef, CaseState, Command, Event, Fact, Input, Item, Name, Outcome, Owed, Serial, Status};
 use crate::definition::{Node, WorkflowDefinition};
 use crate::json::DEFAULT_MAX_DEPTH;
@@ -41,19 +43,10 @@ pub struct CaseLimits {
 #[derive(Debug, Clone, Copy)]
 pub struct Occasion<'a> {
     pub case: &'a CaseRef,
-    /// `None` before the case has started.
-    pub state: Option<&'a CaseState>,
     pub reference_time: Timestamp,
     /// Who gives the input.
     pub subject: &'a str,
     pub limits: &'a CaseLimits,
-}
-
-#[derive(Debug, Clone)]
-pub struct Decision {
-    pub events: Vec<Event>,
-    /// The old state with the events applied.
-    pub state: CaseState,
 }
 
 /// A decision under way. Each event is applied as it is emitted, so later rules see what earlier ones did.
@@ -67,10 +60,10 @@ struct Run<'a> {
     /// How many edges have been taken.
     moves: usize,
     allowance: Allowance,
-    data_changed: bool,
     input_bytes: usize,
 }
 
+type Decided = Result<Vec<Event>, Refusal>;
 type Step = Result<(), Refusal>;
 
 impl Default for CaseLimits {
@@ -85,46 +78,41 @@ impl CaseLimits {
 }
 
 impl WorkflowDefinition {
-    /// The events that an input causes, and the state after them.
+    /// The events that an input causes. They have been applied to the working state.
     ///
     /// An input that would take the case past a limit is refused as `validation_failed`; one whose target is gone, as
     /// `invalid_state`. Values are taken as they come: judging them is the work of [`Self::check`].
-    pub fn decide(&self, occasion: Occasion<'_>, input: &Input) -> Result<Decision, Refusal> {
+    pub fn decide(&self, occasion: Occasion<'_>, working: &mut WorkingState, input: &Input) -> Decided {
         let starts = matches!(input, Input::Command(Command::Start { .. }));
-        match occasion.state {
+        match working.state() {
             None if !starts => return Err(Refusal::NotFound("the case has not started".into())),
             Some(_) if starts => return Err(Refusal::AlreadyExists("the case has already started".into())),
             Some(CaseState { outcome: Some(_), .. }) => return Err(closed("case")),
             _ => {}
         }
-        let state = occasion.state.cloned().unwrap_or_default();
         let mut run = Run {
             definition: self,
             occasion,
-            state,
+            state: working.take(),
             events: Vec::with_capacity(8),
             done: VecDeque::new(),
             moves: 0,
             allowance: Allowance::of(MAX_STEPS),
-            data_changed: false,
             input_bytes: 0,
         };
-        match input {
-            Input::Command(command) => run.command(command)?,
-            Input::Fact(fact) => run.fact(fact)?,
-        }
-        run.advance()?;
-        run.require_data_within_limit()?;
-        Ok(Decision { events: run.events, state: run.state })
+        let limit = occasion.limits.max_data_bytes;
+        let too_large = |size| past_limit(format!("the case data would be {size} bytes, past the limit of {limit}"));
+        let kept = run.input(input).and_then(|()| working.keep(run.state, &run.events, limit).map_err(too_large));
+        kept.map(|()| run.events).inspect_err(|_| working.undo())
     }
 
     /// Like [`Self::decide`], except that a fact can't be sent back for correction: one that breaks a limit is replaced
     /// by [`Fact::Unappliable`], which raises an incident on the old data.
-    pub fn decide_or_raise(&self, occasion: Occasion<'_>, input: &mut Input) -> Result<Decision, Refusal> {
-        match (self.decide(occasion, input), &*input) {
+    pub fn decide_or_raise(&self, occasion: Occasion<'_>, working: &mut WorkingState, input: &mut Input) -> Decided {
+        match (self.decide(occasion, working, input), &*input) {
             (Err(breach @ Refusal::ValidationFailed(_)), Input::Fact(fact)) => {
                 *input = Input::Fact(fact.unappliable(breach.to_string()));
-                self.decide(occasion, input)
+                self.decide(occasion, working, input)
             }
             (decided, _) => decided,
         }
@@ -132,6 +120,14 @@ impl WorkflowDefinition {
 }
 
 impl<'a> Run<'a> {
+    fn input(&mut self, input: &Input) -> Step {
+        match input {
+            Input::Command(command) => self.command(command)?,
+            Input::Fact(fact) => self.fact(fact)?,
+        }
+        self.advance()
+    }
+
     fn command(&mut self, command: &Command) -> Step {
         match command {
             Command::Start { data } => self.start(data),

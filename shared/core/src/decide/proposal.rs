@@ -20,7 +20,7 @@ impl Run<'_> {
                 "the limit of {MAX_OPEN_PER_TARGET} open proposals is reached; withdraw one"
             )));
         }
-        self.admit(change.values(), 0)?;
+        self.require_depth(change.values(), 0)?;
         let seen = change.values().keys().map(|key| Ok((key.clone(), self.digest_of(change, key)?)));
         self.emit(Event::ProposalMade(Arc::new(Proposal {
             serial: Serial(self.state.last_serial.0 + 1),

@@ -11,7 +11,7 @@ use crate::case::{
     CaseRef, CaseState, Change, Command, Event, EventName, Fact, Input, Name, Reassignment, Response, Serial, Snapshot,
     shifted,
 };
-use crate::decide::{CaseLimits, Occasion, closed};
+use crate::decide::{CaseLimits, Occasion, WorkingState, closed};
 use crate::definition::{Lookback, NodeConfig, WorkflowDefinition};
 use crate::json::Object;
 use crate::refusal::{Reason, Refusal};
@@ -265,11 +265,11 @@ impl<'a> Rehearsal<'a> {
 
     fn apply(&mut self, mut input: Input, subject: &str) -> Result<(), Setback> {
         let (case, limits) = (&self.view.case, &CaseLimits::default());
-        let occasion = Occasion { case, state: self.state(), reference_time: self.now, subject, limits };
-        let decision = self.definition.decide_or_raise(occasion, &mut input)?;
-        self.taken.extend(decision.state.deliveries(&decision.events));
-        self.caused.extend(decision.events);
-        self.state = Some(Arc::new(decision.state));
+        let occasion = Occasion { case, reference_time: self.now, subject, limits };
+        let mut working = WorkingState::new(self.state.clone());
+        let events = self.definition.decide_or_raise(occasion, &mut working, &mut input)?;
+        self.taken.extend(self.state.insert(working.into_state()).deliveries(&events));
+        self.caused.extend(events);
         self.project(self.view.revision + 1)
     }
 

@@ -7,7 +7,6 @@ use super::additions::{self, CASEWORK};
 use super::declarations::Role;
 use super::expressions::Sees;
 use crate::definition::{ActionConfig, EndConfig, Form, NodeConfig, StartConfig, TaskConfig, WaitConfig, duration};
-use crate::json;
 use crate::validate::Code;
 use crate::validate::field::Field;
 
@@ -73,7 +72,7 @@ impl Reader<'_> {
             retry: self.retry(config.get("retry")).or_else(|| self.default_retry.clone()),
             timeout: self.positive_duration(added.get("timeout"), Code::InvalidActionTimeout),
             fallback: self.literal_values(added.get("fallback"), Code::InvalidFallback, |it| outputs.check_result(it)),
-            config_text: json::text(config.value().unwrap_or(&Value::Null)),
+            config_text: config.value().unwrap_or(&Value::Null).to_string(),
             action_type,
             inputs,
             outputs,
