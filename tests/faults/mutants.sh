@@ -2,6 +2,7 @@
 # Shows that the fault suite can fail: it must catch a build with no revision guard, and one with no lease fence.
 # The mutants are built in a temporary copy of the tree. Arguments go to the suite, such as --postgres-bin DIR.
 set -euo pipefail
+shopt -s nullglob
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
 built=${CARGO_TARGET_DIR:-$root/target}
@@ -46,16 +47,16 @@ must_break() {
         exit 1
     fi
     rm -rf "$(sed -n 's/^The logs are in //p' report)"
-    for original in "$store"/*.original; do
+    for original in "$store"/{,commit/}*.original; do
         cat "$original" >"${original%.original}" && rm "$original"
     done
     echo "== caught by $rule: $mutant"
 }
 
-edit $store/commit.rs 'AND (cases.revision, cases.updated_at) = (given.loaded, given.loaded_at)' ''
+edit $store/commit/steps.rs 'AND (cases.revision, cases.updated_at) = (given.loaded, given.loaded_at)' ''
 # The key of `history` would refuse a second entry for a revision, and so stand in for the guard.
 edit $store/schema.sql 'PRIMARY KEY (tenant, case_key, revision)' 'PRIMARY KEY (tenant, case_key, revision, position)'
 must_break 'no revision guard' nothing-lost "$@"
 
-edit $store/commit.rs 'topic, lease) IN {rows}' 'topic) IN (SELECT tenant, case_key, serial, kind, topic FROM {rows} AS given)'
+edit $store/commit/steps.rs 'AND old.lease = given.lease' ''
 must_break 'no lease fence' latest-lease-only "$@"

@@ -12,16 +12,26 @@ use tokio::sync::{Notify, Semaphore};
 use crate::engine::Engine;
 use crate::pipeline::{Report, Source};
 use crate::signals::POLL;
-use crate::store::{Due, Kind};
+use crate::store::{Agenda, Due, Kind, NextWakes};
 
 /// How long a replica has to finish what it takes up before another may.
 pub const CLAIM: Duration = Duration::from_secs(5);
 
-/// At most two of these batches are in flight, so that a flood of timers leaves room in each commit for people's commands.
+/// At most two such batches of each agenda are in flight, so that a flood of timers leaves room in each commit for people's commands.
 const BATCH: u32 = 64;
 
 /// How many events' deliveries are resumed at once.
 const EVENTS: u32 = 8;
+
+/// How many looks one statement may end without any being made.
+const IDLE_LOOKS: u32 = 1024;
+
+/// How much more of each kind of work may be in flight.
+struct Room {
+    deadlines: Arc<Semaphore>,
+    looks: Arc<Semaphore>,
+    events: Arc<Semaphore>,
+}
 
 /// Wakes the scheduler early for something that this replica has just committed.
 #[derive(Default)]
@@ -39,7 +49,8 @@ impl Alarm {
 }
 
 pub async fn run(engine: Arc<Engine>) {
-    let (rows, events) = (Arc::new(Semaphore::new(2 * BATCH as usize)), Arc::new(Semaphore::new(EVENTS as usize)));
+    let [deadlines, looks, events] = [2 * BATCH, 2 * BATCH, EVENTS].map(|most| Arc::new(Semaphore::new(most as usize)));
+    let room = Room { deadlines, looks, events };
     let mut clock_read_at = Instant::now();
     loop {
         engine.alarm.set_for.store(i64::MAX, SeqCst);
@@ -48,7 +59,7 @@ pub async fn run(engine: Arc<Engine>) {
                 clock_read_at = Instant::now();
                 engine.store.read_clock().await?;
             }
-            take_up_due(&engine, &rows, &events).await
+            take_up_due(&engine, &room).await
         };
         let next = pass.await.inspect_err(|error| tracing::warn!(%error, "cannot look for timers")).unwrap_or(i64::MAX);
         let poll_at = engine.store.clock.micros() + POLL.as_micros() as i64;
@@ -60,33 +71,39 @@ pub async fn run(engine: Arc<Engine>) {
     }
 }
 
-/// Starts one batch of what is due, and returns when to come back.
-async fn take_up_due(engine: &Arc<Engine>, rows: &Arc<Semaphore>, events: &Arc<Semaphore>) -> Result<i64, Failure> {
-    let (next_row, next_event) = engine.store.next_wakes().await?;
+/// Starts one batch of each kind of work that is due, and returns when to come back.
+async fn take_up_due(engine: &Arc<Engine>, room: &Room) -> Result<i64, Failure> {
+    let NextWakes { deadline, look, event } = engine.store.next_wakes().await?;
     let now = || engine.store.clock.micros();
     let claim_until = || now() + CLAIM.as_micros() as i64;
     // Another replica may hold what is due at this moment, so a claim that finds nothing is not repeated at once.
     let soon = || now() + 20_000;
-    let mut next_event = next_event.unwrap_or(i64::MAX);
-    if next_event <= now() {
-        for event in engine.store.claim_marked_events(claim_until(), events.available_permits() as u32).await? {
-            let (slot, resumed) = (events.clone().try_acquire_owned(), engine.clone().resume_event(event));
+    let mut come_back = event.unwrap_or(i64::MAX);
+    if come_back <= now() {
+        for event in engine.store.claim_marked_events(claim_until(), room.events.available_permits() as u32).await? {
+            let (slot, resumed) = (room.events.clone().try_acquire_owned(), engine.clone().resume_event(event));
             engine.in_background(async { (resumed.await, slot).0 });
         }
-        next_event = soon();
+        come_back = soon();
     }
-    let Some(mut next_row) = next_row else { return Ok(next_event) };
-    if next_row <= now()
-        && let Ok(mut slots) = rows.clone().acquire_many_owned(BATCH).await
-    {
-        let claimed = engine.store.claim_due(claim_until(), BATCH).await?;
-        next_row = if claimed.is_empty() { soon() } else { next_row };
-        for due in claimed {
-            let (slot, woken) = (slots.split(1), wake(engine.clone(), due));
-            engine.tasks.spawn(async { (woken.await, slot).0 });
+    for (agenda, next, room) in [(Agenda::Deadlines, deadline, &room.deadlines), (Agenda::Looks, look, &room.looks)] {
+        let Some(mut next) = next else { continue };
+        if next <= now()
+            && let Ok(mut slots) = room.clone().acquire_many_owned(BATCH).await
+        {
+            if agenda == Agenda::Looks {
+                engine.store.dismiss_idle_looks(IDLE_LOOKS).await?;
+            }
+            let claimed = engine.store.claim_due(agenda, claim_until(), BATCH).await?;
+            next = if claimed.is_empty() { soon() } else { next };
+            for due in claimed {
+                let (slot, woken) = (slots.split(1), wake(engine.clone(), due));
+                engine.tasks.spawn(async { (woken.await, slot).0 });
+            }
         }
+        come_back = come_back.min(next);
     }
-    Ok(next_row.min(next_event))
+    Ok(come_back)
 }
 
 async fn wake(engine: Arc<Engine>, due: Due) {

@@ -1,6 +1,6 @@
 //! How costs grow with what is stored, and with the age and size of one case.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use casework_proto as pb;
 use casework_tests::graph::{action, line, parallel, receive, task, workflow};
@@ -10,6 +10,8 @@ use serde_json::json;
 use crate::measure::{Latencies, echo_worker, for_all};
 
 const SAMPLES: usize = 1000;
+const WAITING_LOOK: &str =
+    "(SELECT 1 FROM obligations WHERE wake_at IS NOT NULL AND kind = 'event' ORDER BY wake_at LIMIT 1) AS first";
 
 pub async fn stored(setup: Setup, sizes: &[usize]) {
     let mut cluster = setup.start().await;
@@ -37,10 +39,11 @@ pub async fn stored(setup: Setup, sizes: &[usize]) {
             "{size} waiting cases (started {:.0} a second)",
             (size - filled) as f64 / began.elapsed().as_secs_f64()
         );
-        cluster.executors[0].kill();
-        // Each new subscription still has to look through the stored events, behind the starts. There are none to find,
-        // so this spares the minutes that it would take.
-        cluster.database.execute("UPDATE obligations SET wake_at = NULL WHERE wake_at IS NOT NULL").await;
+        let began = Instant::now();
+        while cluster.database.count(WAITING_LOOK).await > 0 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        println!("  their receivers had all looked for stored events {:.2?} later", began.elapsed());
         // A restart empties the executor's memory, so that both sizes are read from the store.
         cluster.crash_and_restart().await;
         let client = cluster.client();

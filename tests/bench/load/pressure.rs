@@ -26,7 +26,7 @@ pub async fn timers(setup: Setup, timers: usize) {
     let all_fired = async {
         while cluster
             .database
-            .query::<i64>("SELECT wake_at FROM obligations WHERE wake_at IS NOT NULL LIMIT 1")
+            .query::<i64>("SELECT wake_at FROM obligations WHERE wake_at IS NOT NULL AND kind <> 'event' LIMIT 1")
             .await
             .len()
             == 1

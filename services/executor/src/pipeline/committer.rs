@@ -30,9 +30,9 @@ impl Committer {
         signals: Arc<Signals>,
         alarm: Arc<Alarm>,
     ) -> Self {
-        let writers = store.committers();
+        let committers = store.committers();
         let parts = Arc::new(Parts { store, cache, dispatch, signals, alarm });
-        Self(Batcher::spawn("commit", writers, move |batch| parts.clone().commit(batch)))
+        Self(Batcher::spawn("commit", committers, move |batch| parts.clone().commit(batch)))
     }
 
     /// The caller has the case's turn, so no batch has two writes of one case.
@@ -51,6 +51,7 @@ impl Parts {
         writes.iter().for_each(|write| drop(self.cache.remove(write.case.name())));
         let handoffs = self.dispatch.lease_to_waiting_workers(&mut writes);
 
+        let writes = Arc::from(writes);
         let results = self.store.commit(&writes).await;
 
         let committed = |at: usize| matches!(results[at], Ok(Committed::Yes));
@@ -74,8 +75,7 @@ impl Parts {
             self.dispatch.one_more(queue);
             self.signals.send(queue, None);
         }
-        let deadlines =
-            write.rows.added.iter().filter_map(|row| row.wake_at(now).or(row.timeout.map(|timeout| now + timeout)));
+        let deadlines = write.rows.added.iter().filter_map(|row| row.wake_at(now).or(row.deadline(now)));
         deadlines.min().into_iter().for_each(|at| self.alarm.ring_by(at));
     }
 }

@@ -3,21 +3,23 @@
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use sea_orm::{DatabaseConnection, DbBackend, SqlxPostgresConnector, SqlxSqliteConnector};
+use sea_orm::{DatabaseConnection, SqlxPostgresConnector, SqlxSqliteConnector};
 use sea_orm_migration::MigratorTrait;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor};
 
-use super::commit::COMMIT;
+use super::commit::postgres_function;
 use super::history::NEXT_TRANSACTION_ID;
 use super::migrations::Migrator;
 use super::sql::sql;
-use super::{Clock, Store, begin, silence};
+use super::writer::{Committer, POSTGRES_COMMITTERS, Writer};
+use super::{Clock, Store, silence};
 
 /// Every statement here goes from a few known keys to their rows. The planner can't see how few rows a batch has, and
 /// while a table is young it would choose a scan and keep that plan as the table grows, so it is left no such choice,
@@ -34,10 +36,17 @@ const POSTGRES_SESSION: &str = "
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 const SQLITE_READERS: u32 = 3;
 
-/// With two, one commit can wait for a lock or the disk while the other runs, and batches are still large.
-pub(super) fn postgres_committers() -> u32 {
-    std::env::var("X_WRITERS").map_or(2, |n| n.parse().unwrap())
-}
+const SQLITE_PRAGMAS: [(&str, &str); 7] = [
+    ("journal_mode", "wal"),
+    ("synchronous", "full"),
+    // What a purge erases must not stay readable in the file's free space.
+    ("secure_delete", "on"),
+    // Without this, a flush on macOS stops at the disk's cache.
+    ("fullfsync", "on"),
+    ("temp_store", "memory"),
+    ("wal_autocheckpoint", "4000"),
+    ("journal_size_limit", "67108864"),
+];
 
 /// Where a store is.
 #[derive(Debug, Clone)]
@@ -80,27 +89,17 @@ impl std::fmt::Display for Location {
 impl Store {
     pub async fn open(location: &Location, connections: u32) -> anyhow::Result<Self> {
         let opened = async {
-            let ([writer, reader, committer], lock) = match location {
+            let ((writer, reader), lock) = match location {
                 Location::Sqlite(path) => {
                     let lock = lock_sqlite(path)?;
-                    let writing = SqlitePoolOptions::new().max_connections(1).after_connect(|connection, _| {
-                        let define = AssertSqlSafe(COMMIT.definition(DbBackend::Sqlite));
-                        Box::pin(async { connection.execute(define).await.map(drop) })
-                    });
-                    let reading = SqlitePoolOptions::new().max_connections(SQLITE_READERS);
-                    let writer = sqlite(path, writing).await?;
-                    ([writer.clone(), sqlite(path, reading).await?, writer], Some(lock))
+                    (sqlite(path).await?, Some(lock))
                 }
-                Location::Postgres(options) => {
-                    let [pool, committer] = postgres(options, connections).await?;
-                    ([pool.clone(), pool, committer], None)
-                }
+                Location::Postgres(options) => (postgres(options, connections).await?, None),
             };
             let (signing_key, feed_base) = prepare(&writer, lock.is_none()).await?;
             let store = Self {
                 writer,
                 reader,
-                committer,
                 clock: Clock::new(lock.is_none()),
                 signing_key,
                 feed_base: AtomicI64::new(feed_base),
@@ -128,25 +127,23 @@ fn lock_sqlite(path: &Path) -> anyhow::Result<File> {
     }
 }
 
-async fn sqlite(path: &Path, pool: SqlitePoolOptions) -> anyhow::Result<DatabaseConnection> {
-    let options = SqliteConnectOptions::new()
-        .filename(path)
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
-        // What a purge erases must not stay readable in the file's free space.
-        .pragma("secure_delete", "on")
-        // Without this, a flush on macOS stops at the disk's cache.
-        .pragma("fullfsync", "on")
-        .pragma("temp_store", "memory")
-        .pragma("wal_autocheckpoint", "4000")
-        .pragma("journal_size_limit", "67108864")
-        .disable_statement_logging();
-    let pool = pool.test_before_acquire(false).idle_timeout(None).max_lifetime(None);
-    Ok(SqlxSqliteConnector::from_sqlx_sqlite_pool(pool.connect_with(options).await?))
+async fn sqlite(path: &Path) -> anyhow::Result<(Writer, DatabaseConnection)> {
+    let mut options = SqliteConnectOptions::new().filename(path).disable_statement_logging();
+    let committer = rusqlite::Connection::open(path.canonicalize()?)?;
+    for (name, value) in SQLITE_PRAGMAS {
+        committer.pragma_update(None, name, value)?;
+        options = options.pragma(name, value);
+    }
+    let pool = async |connections| {
+        let pool = SqlitePoolOptions::new().test_before_acquire(false).idle_timeout(None).max_lifetime(None);
+        let pool = pool.max_connections(connections).connect_with(options.clone()).await;
+        pool.map(SqlxSqliteConnector::from_sqlx_sqlite_pool)
+    };
+    let committer = Committer::Sqlite(Arc::new(committer.into()));
+    Ok((Writer { pool: pool(1).await?, committer }, pool(SQLITE_READERS).await?))
 }
 
-/// The pool for everything else, and the pool for commits.
-async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Result<[DatabaseConnection; 2]> {
+async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Result<(Writer, DatabaseConnection)> {
     // pgbouncer refuses `extra_float_digits` at start-up, and no column here is a float.
     let options = options.clone().application_name("casework").extra_float_digits(None).disable_statement_logging();
     // A pool reports only that it timed out, so one plain connection finds the cause of a wrong URL.
@@ -160,24 +157,25 @@ async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Resul
         .after_release(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
         .after_connect(|connection, _| Box::pin(set_up_session(connection)));
     // One more connection, outside both pools, listens for notifications.
-    let pools =
-        [connections - postgres_committers() - 1, postgres_committers()].map(|most| pool.clone().max_connections(most));
-    Ok(pools.map(|pool| SqlxPostgresConnector::from_sqlx_postgres_pool(pool.connect_lazy_with(options.clone()))))
+    let [pool, committer] = [connections - POSTGRES_COMMITTERS - 1, POSTGRES_COMMITTERS]
+        .map(|most| pool.clone().max_connections(most).connect_lazy_with(options.clone()));
+    let pool = SqlxPostgresConnector::from_sqlx_postgres_pool(pool);
+    Ok((Writer { pool: pool.clone(), committer: Committer::Postgres(committer) }, pool))
 }
 
 async fn set_up_session(connection: &mut PgConnection) -> sqlx::Result<()> {
-    let statements = format!("{POSTGRES_SESSION}; {}", COMMIT.definition(DbBackend::Postgres));
+    let statements = format!("{POSTGRES_SESSION}; {}", postgres_function());
     connection.execute(AssertSqlSafe(statements)).await.map(drop)
 }
 
 /// Migrates, and returns the signing key and the feed's base. Replicas that start together take turns.
-async fn prepare(writer: &DatabaseConnection, postgres: bool) -> anyhow::Result<(String, i64)> {
-    let transaction = begin(writer).await?;
+async fn prepare(writer: &Writer, postgres: bool) -> anyhow::Result<(String, i64)> {
+    let transaction = writer.begin().await?;
     if postgres {
         sql("SET LOCAL statement_timeout = 0").run(&transaction).await?;
         sql("SELECT pg_advisory_xact_lock(hashtext('casework migrations'))").run(&transaction).await?;
     }
-    Migrator::up(&transaction, None).await.map_err(|error| match error.to_string() {
+    Migrator::up(&transaction.open, None).await.map_err(|error| match error.to_string() {
         text if text.contains("is missing") => anyhow!("its schema is newer than this build knows; upgrade Casework"),
         _ => error.into(),
     })?;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use casework_core::digest;
 use sea_orm::FromQueryResult;
 
-use super::sql::{self, Batch, Result, Sql, sql};
-use super::{Store, begin};
+use super::Store;
+use super::sql::{Batch, Result, Sql, sql};
 use crate::case::Identity;
 
 static INSERT_EVENTS: Batch = Batch::new(
@@ -99,7 +99,7 @@ impl Store {
             events.iter().zip(&is_first).filter(|(_, first)| **first).map(|(event, _)| event).collect();
         batch.sort_by_key(|event| (&event.row.tenant, &event.row.key));
 
-        let transaction = begin(&self.writer).await?;
+        let transaction = self.writer.begin().await?;
         if !self.is_exclusive() {
             let slots: BTreeSet<_> =
                 batch.iter().flat_map(|event| &event.topics).map(|topic| [digest::number(topic) % 64]).collect();
@@ -116,7 +116,7 @@ impl Store {
             .over(batch.iter().filter(|event| is_new(event)).flat_map(|event| event.topic_rows()))
             .run(&transaction)
             .await?;
-        sql::commit(transaction).await?;
+        transaction.commit().await?;
         Ok(events.iter().zip(is_first).map(|(event, first)| first && is_new(event)).collect())
     }
 

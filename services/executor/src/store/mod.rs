@@ -5,20 +5,22 @@ mod clock;
 mod commit;
 mod connect;
 mod entry;
+mod error;
 mod events;
 mod history;
 mod migrations;
 mod notify;
 mod obligations;
-mod procedure;
 mod purge;
 mod queues;
 mod search;
 mod silence;
 mod sql;
 mod statistics;
+mod wakes;
 mod workflows;
 mod write;
+mod writer;
 
 use std::fs::File;
 use std::sync::atomic::AtomicI64;
@@ -30,23 +32,22 @@ pub use self::clock::{Clock, micros, time};
 pub use self::commit::Committed;
 pub use self::connect::Location;
 pub use self::entry::Entry;
+pub use self::error::StoreError;
 pub use self::events::{EventRow, NewEvent, SubscriberCursor};
 pub use self::history::{FeedCursor, FirstRequest};
 pub use self::obligations::{Kind, Row, RowChanges, Topic};
 pub use self::purge::PurgeRow;
-pub use self::queues::{Due, InboxCursor, LeasedRow, MAX_LEASE};
+pub use self::queues::{InboxCursor, LeasedRow, MAX_LEASE};
 pub use self::search::{Filter, FoundCase};
-pub use self::sql::StoreError;
-use self::sql::begin;
+pub use self::wakes::{Agenda, Due, NextWakes};
 pub use self::workflows::VersionRow;
 pub use self::write::{Lease, Write, WrittenEntry};
+use self::writer::Writer;
 
 pub struct Store {
-    /// On SQLite, one connection writes and the others read. On PostgreSQL these are the same pool.
-    writer: DatabaseConnection,
+    writer: Writer,
+    /// On PostgreSQL this is the writer's pool too.
     reader: DatabaseConnection,
-    /// On SQLite this is the writer. On PostgreSQL commits have connections of their own, which no query can hold up.
-    committer: DatabaseConnection,
     pub clock: Clock,
     /// A secret that all replicas share, for signing the read tokens of hooks.
     pub signing_key: String,
@@ -64,14 +65,16 @@ impl Store {
 
     /// How many commits may be in flight.
     pub fn committers(&self) -> usize {
-        if self.is_exclusive() { 1 } else { connect::postgres_committers() as usize }
+        self.writer.committers()
     }
 
     pub async fn close(&self) {
-        for pool in [&self.reader, &self.writer, &self.committer] {
-            if let Ok(Err(error)) = tokio::time::timeout(std::time::Duration::from_secs(2), pool.close_by_ref()).await {
-                tracing::warn!(%error, "the store did not close cleanly");
-            }
+        let closed = async {
+            self.reader.close_by_ref().await?;
+            self.writer.close().await
+        };
+        if let Ok(Err(error)) = tokio::time::timeout(std::time::Duration::from_secs(4), closed).await {
+            tracing::warn!(%error, "the store did not close cleanly");
         }
     }
 }

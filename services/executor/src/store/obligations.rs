@@ -15,6 +15,9 @@ use super::{MAX_LEASE, Store, micros};
 /// Puts the tasks that have no deadline after all that have one.
 const NO_DEADLINE: i64 = 1 << 62;
 
+/// The length of the part of an event's topic that stands for its type and its selector.
+const PREFIX: usize = 16;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Kind {
@@ -61,12 +64,17 @@ impl Topic {
 
     /// Where an event or a subscription with this key is filed. `None` where it can match nothing.
     pub fn of_key(event_type: &str, selector: &str, key: &Key) -> Option<String> {
-        let prefix = &digest::hex(&(event_type, selector))[..16];
+        let prefix = &digest::hex(&(event_type, selector))[..PREFIX];
         match key {
             Key::Exact(key) => Some(format!("{prefix}/{}", &digest::hex(key)[..20])),
             Key::Any => Some(format!("{prefix}/*")),
             Key::None => None,
         }
+    }
+
+    /// SQL for the topic that has the type and the selector of the one in this column, and any key.
+    pub(super) fn any_key_sql(column: &str) -> String {
+        format!("substr({column}, 1, {PREFIX}) || '/*'")
     }
 
     /// The ranges of topics, both ends included, that hold whatever may match something filed under this one.
@@ -137,6 +145,11 @@ impl Row {
             Kind::Event => Some(now),
             Kind::Task | Kind::Job | Kind::Incident => None,
         }
+    }
+
+    /// When an attempt at a job that is leased at this time runs out.
+    pub fn deadline(&self, now: i64) -> Option<i64> {
+        self.timeout.map(|timeout| now + timeout)
     }
 
     fn identity(&self) -> (Serial, Kind, &str, i64) {

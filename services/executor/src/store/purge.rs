@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use sea_orm::{DatabaseTransaction, FromQueryResult};
+use sea_orm::FromQueryResult;
 
-use super::sql::{self, Batch, Result, sql};
-use super::{FeedCursor, Store, begin};
+use super::sql::{Batch, Result, sql};
+use super::writer::Transaction;
+use super::{FeedCursor, Store};
 
 /// Each takes case keys or event keys, and the tenant as `$2`.
 static DELETE_CASES: Batch = Batch::new(
@@ -84,7 +85,7 @@ impl Store {
         let purged_at = self.clock.micros();
         let audit = INSERT_PURGES.over(cases.iter().map(|(key, id, workflow, _)| (key, id, workflow)));
         audit.bind(tenant).bind(subject).bind(reason).bind(purged_at).run(&transaction).await?;
-        sql::commit(transaction).await?;
+        transaction.commit().await?;
         let record = |(case_key, case_id, workflow, _)| PurgeRow {
             case_key,
             case_id,
@@ -107,7 +108,7 @@ impl Store {
         for references in [&DELETE_TOPICS, &DELETE_TAKINGS] {
             references.over(events.iter().map(|key| [key])).bind(tenant).run(&transaction).await?;
         }
-        sql::commit(transaction).await?;
+        transaction.commit().await?;
         Ok(events.len())
     }
 
@@ -131,8 +132,8 @@ impl Store {
     }
 
     /// A tenant's erasures take turns. Two at once would each see the other's case holding an event that they share.
-    async fn begin_erasing(&self, tenant: &str) -> Result<DatabaseTransaction> {
-        let transaction = begin(&self.writer).await?;
+    async fn begin_erasing(&self, tenant: &str) -> Result<Transaction> {
+        let transaction = self.writer.begin().await?;
         if !self.is_exclusive() {
             sql("SELECT pg_advisory_xact_lock(hashtext(current_schema() || ' erasure'), hashtext($1))")
                 .bind(tenant)

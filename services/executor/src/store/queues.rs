@@ -1,4 +1,4 @@
-//! The queues in `obligations`: leasing jobs, paging the inbox, waking timers, and counting what waits.
+//! The queues in `obligations`: leasing jobs, paging the inbox, and counting what waits.
 
 use std::collections::BTreeMap;
 
@@ -39,20 +39,6 @@ static GIVE_BACK: Batch = Batch::new(
      WHERE job.tenant = held.tenant AND job.case_key = held.case_key AND job.serial = held.serial AND job.lease = held.lease",
 );
 
-/// Taking a row up moves its `wake_at` on, so that another replica leaves it alone and a crash only delays it.
-const CLAIM_DUE: &str = "
-    WITH chosen AS MATERIALIZED (
-        SELECT tenant, case_key, serial, kind, topic FROM obligations WHERE wake_at <= $1 ORDER BY wake_at LIMIT $3 {skip locked})
-    UPDATE obligations SET wake_at = $2 WHERE (tenant, case_key, serial, kind, topic) IN (SELECT * FROM chosen)
-    RETURNING tenant, case_key, case_id, serial, kind, topic, stamp, wake_at, trace";
-
-static CLEAR_MARKS: Batch = Batch::new(
-    "tenant, case_key BIGINT, serial BIGINT, topic, wake_at BIGINT",
-    "UPDATE obligations AS old SET wake_at = NULL FROM {rows} AS seen
-     WHERE (old.tenant, old.case_key, old.serial, old.kind, old.topic) = (seen.tenant, seen.case_key, seen.serial, 'event', seen.topic)
-       AND old.wake_at + 0 = seen.wake_at",
-);
-
 #[derive(Debug, FromQueryResult)]
 pub struct LeasedRow {
     pub case_id: String,
@@ -63,20 +49,6 @@ pub struct LeasedRow {
     /// How many times this attempt has been leased, now included.
     pub leases: i64,
     pub wake_at: Option<i64>,
-    pub trace: String,
-}
-
-/// A row whose time has come.
-#[derive(Debug, Clone, FromQueryResult)]
-pub struct Due {
-    pub tenant: String,
-    pub case_key: i64,
-    pub case_id: String,
-    pub serial: i64,
-    pub kind: String,
-    pub topic: String,
-    pub stamp: i64,
-    pub wake_at: i64,
     pub trace: String,
 }
 
@@ -163,22 +135,6 @@ impl Store {
             merged.extend(rows.into_iter().map(|(place, key, serial, id)| (InboxCursor(place, key, serial), id)));
         }
         Ok(merged.into_iter().take(limit).collect())
-    }
-
-    /// When the scheduler next has an obligation to take up, and when an event.
-    pub async fn next_wakes(&self) -> Result<(Option<i64>, Option<i64>)> {
-        let select = "SELECT (SELECT min(wake_at) FROM obligations WHERE wake_at IS NOT NULL), (SELECT min(wake_at) FROM events WHERE wake_at IS NOT NULL)";
-        Ok(sql(select).first(&self.reader).await?.unwrap_or_default())
-    }
-
-    pub async fn claim_due(&self, until: i64, limit: u32) -> Result<Vec<Due>> {
-        sql(CLAIM_DUE).bind(self.clock.micros()).bind(until).bind(i64::from(limit)).rows(&self.writer).await
-    }
-
-    /// Notes that these subscriptions have looked through the stored events, unless they have changed since.
-    pub async fn clear_marks(&self, seen: &[Due]) -> Result<()> {
-        let rows = seen.iter().map(|due| (&due.tenant, due.case_key, due.serial, &due.topic, due.wake_at));
-        CLEAR_MARKS.over(rows).run(&self.writer).await.map(drop)
     }
 
     /// How many open cases of a version wait at each node.

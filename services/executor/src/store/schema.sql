@@ -96,7 +96,8 @@ CREATE TABLE obligations (
 ) COMPACT;
 CREATE INDEX obligations_queue ON obligations (tenant, kind, topic, place, case_key, serial) {WHERE place IS NOT NULL};
 CREATE INDEX obligations_by_node ON obligations (tenant, node, case_key) {WHERE node IS NOT NULL};
-CREATE INDEX obligations_to_wake ON obligations (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX obligations_to_wake ON obligations (wake_at) WHERE wake_at IS NOT NULL AND kind <> 'event';
+CREATE INDEX obligations_to_look ON obligations (wake_at) WHERE wake_at IS NOT NULL AND kind = 'event';
 
 CREATE TABLE holds (
     tenant NAME NOT NULL,

@@ -4,21 +4,17 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use casework_core::json;
-use casework_service::Failure;
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, FromQueryResult, QueryResult,
-    RuntimeErr, SqliteTransactionMode, Statement, TransactionOptions, TransactionTrait, TryGetableMany, Value,
+    ConnectionTrait, DatabaseConnection, DbBackend, DbErr, FromQueryResult, QueryResult, Statement, TryGetableMany,
+    Value,
 };
 use serde::Serialize;
 
-use super::procedure::GUARD_FAILED;
+use super::StoreError;
+use super::writer::Turn;
 
 /// How long PostgreSQL may take over anything. A connection that has gone silent would otherwise hold its caller forever.
 const DEADLINE: Duration = Duration::from_secs(20);
-
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct StoreError(#[from] DbErr);
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
@@ -41,13 +37,19 @@ pub struct Batch {
     texts: [OnceLock<String>; 2],
 }
 
-/// A batch's rows as a JSON array, and how many they are.
-pub struct Rows(pub String, pub usize);
+/// Where a statement can run: on the readers, on the writer, or in a transaction.
+pub trait Target: Sync {
+    fn connection(&self) -> &impl ConnectionTrait;
 
-impl Rows {
-    pub fn of<Row: Serialize>(rows: impl IntoIterator<Item = Row>) -> Self {
-        let rows: Vec<Row> = rows.into_iter().collect();
-        Self(json::text(&rows), rows.len())
+    /// Waits until a statement may run.
+    fn turn(&self) -> impl Future<Output = Turn> + Send {
+        async { None }
+    }
+}
+
+impl Target for DatabaseConnection {
+    fn connection(&self) -> &impl ConnectionTrait {
+        self
     }
 }
 
@@ -62,30 +64,29 @@ impl Batch {
 
     /// Each row is a tuple in the order of the columns.
     pub fn over<Row: Serialize>(&'static self, rows: impl IntoIterator<Item = Row>) -> Sql {
-        Sql { text: Text::Batch(self), values: vec![Rows::of(rows).0.into()] }
+        Sql { text: Text::Batch(self), values: vec![json::text(&Vec::from_iter(rows)).into()] }
     }
 
-    /// The statement, with its rows taken from this expression.
-    pub fn render(&self, backend: DbBackend, rows: &str) -> String {
+    fn render(&self, backend: DbBackend) -> String {
         let column = |(at, column): (usize, &str)| {
             let (name, kind) = column.trim().split_once(' ').unwrap_or((column.trim(), "TEXT"));
             format!("CAST(value ->> {at} AS {kind}) AS {name}")
         };
         let columns: Vec<_> = self.columns.split(',').enumerate().map(column).collect();
         let source = match backend {
-            DbBackend::Postgres => format!("jsonb_array_elements(CAST({rows} AS jsonb))"),
-            _ => format!("jsonb_each({rows})"),
+            DbBackend::Postgres => "jsonb_array_elements(CAST($1 AS jsonb))",
+            _ => "jsonb_each($1)",
         };
         dialect(self.template, backend).replace("{rows}", &format!("(SELECT {} FROM {source})", columns.join(", ")))
     }
 
     fn text(&self, backend: DbBackend) -> &str {
-        self.texts[usize::from(backend == DbBackend::Postgres)].get_or_init(|| self.render(backend, "$1"))
+        self.texts[usize::from(backend == DbBackend::Postgres)].get_or_init(|| self.render(backend))
     }
 }
 
 /// Fills in the few things that the two databases spell differently.
-fn dialect(template: &str, backend: DbBackend) -> String {
+pub fn dialect(template: &str, backend: DbBackend) -> String {
     let words = match backend {
         DbBackend::Postgres => [
             ("{skip locked}", "FOR UPDATE SKIP LOCKED"),
@@ -118,32 +119,34 @@ impl Sql {
     }
 
     /// Runs the statement and returns how many rows it changed. A batch of no rows is not sent.
-    pub async fn run(self, db: &impl ConnectionTrait) -> Result<u64> {
+    pub async fn run(self, db: &impl Target) -> Result<u64> {
         let Some(statement) = self.statement(db) else { return Ok(0) };
-        Ok(in_time(statement.db_backend, db.execute_raw(statement)).await?.rows_affected())
+        let _turn = db.turn().await;
+        Ok(in_time(statement.db_backend, db.connection().execute_raw(statement)).await?.rows_affected())
     }
 
     /// The rows, as structs whose fields are named like the columns.
-    pub async fn rows<Row: FromQueryResult>(self, db: &impl ConnectionTrait) -> Result<Vec<Row>> {
+    pub async fn rows<Row: FromQueryResult>(self, db: &impl Target) -> Result<Vec<Row>> {
         self.query(db).await?.iter().map(|row| Ok(Row::from_query_result(row, "")?)).collect()
     }
 
     /// The rows, as single values or tuples.
-    pub async fn tuples<Row: TryGetableMany>(self, db: &impl ConnectionTrait) -> Result<Vec<Row>> {
+    pub async fn tuples<Row: TryGetableMany>(self, db: &impl Target) -> Result<Vec<Row>> {
         self.query(db).await?.iter().map(|row| Ok(row.try_get_many_by_index()?)).collect()
     }
 
-    pub async fn first<Row: TryGetableMany>(self, db: &impl ConnectionTrait) -> Result<Option<Row>> {
+    pub async fn first<Row: TryGetableMany>(self, db: &impl Target) -> Result<Option<Row>> {
         Ok(self.tuples(db).await?.into_iter().next())
     }
 
-    async fn query(self, db: &impl ConnectionTrait) -> Result<Vec<QueryResult>> {
+    async fn query(self, db: &impl Target) -> Result<Vec<QueryResult>> {
         let Some(statement) = self.statement(db) else { return Ok(Vec::new()) };
-        in_time(statement.db_backend, db.query_all_raw(statement)).await
+        let _turn = db.turn().await;
+        in_time(statement.db_backend, db.connection().query_all_raw(statement)).await
     }
 
-    fn statement(self, db: &impl ConnectionTrait) -> Option<Statement> {
-        let backend = db.get_database_backend();
+    fn statement(self, db: &impl Target) -> Option<Statement> {
+        let backend = db.connection().get_database_backend();
         let text = match self.text {
             Text::Plain(text) if text.contains('{') => dialect(&text, backend),
             Text::Plain(text) => text,
@@ -154,17 +157,7 @@ impl Sql {
     }
 }
 
-pub async fn begin(writer: &DatabaseConnection) -> Result<DatabaseTransaction> {
-    let options =
-        TransactionOptions { sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate), ..Default::default() };
-    in_time(writer.get_database_backend(), writer.begin_with_options(options)).await
-}
-
-pub async fn commit(transaction: DatabaseTransaction) -> Result<()> {
-    in_time(transaction.get_database_backend(), transaction.commit()).await
-}
-
-async fn in_time<T>(backend: DbBackend, work: impl Future<Output = std::result::Result<T, DbErr>>) -> Result<T> {
+pub async fn in_time<T>(backend: DbBackend, work: impl Future<Output = std::result::Result<T, DbErr>>) -> Result<T> {
     // SQLite's thread would go on with a statement that was given up, and write behind the back of the cache.
     if backend == DbBackend::Sqlite {
         return Ok(work.await?);
@@ -174,42 +167,4 @@ async fn in_time<T>(backend: DbBackend, work: impl Future<Output = std::result::
         DbErr::Custom(format!("no reply within {DEADLINE:?}"))
     };
     Ok(tokio::time::timeout(DEADLINE, work).await.map_err(late)??)
-}
-
-impl StoreError {
-    /// Whether the database undid the statement because of a row in it, so that other rows might still go in.
-    pub fn is_rejection(&self) -> bool {
-        self.code().is_some_and(|code| match code.len() {
-            // PostgreSQL's classes for data, constraints, rollbacks and limits.
-            5 => ["22", "23", "40", "54"].contains(&&code[..2]),
-            // The low byte of SQLite's code is `SQLITE_TOOBIG` or `SQLITE_CONSTRAINT`.
-            _ => code.parse().is_ok_and(|code: u32| [18, 19].contains(&(code & 0xff))),
-        })
-    }
-
-    /// Whether another transaction got there first: a guard failed, a unique key is taken, or the two deadlocked.
-    pub fn is_lost_race(&self) -> bool {
-        matches!(self.0.sql_err(), Some(sea_orm::SqlErr::UniqueConstraintViolation(_)))
-            || self.code().is_some_and(|code| code == "40P01" || GUARD_FAILED.contains(&&*code))
-    }
-
-    /// Whether a statement that commits by itself surely did not: it was never sent, it timed out in PostgreSQL, or
-    /// the disk is full.
-    pub fn wrote_nothing(&self) -> bool {
-        matches!(self.0, DbErr::ConnectionAcquire(_) | DbErr::Conn(_))
-            || self.code().is_some_and(|code| ["57014", "53100", "13"].contains(&&*code))
-    }
-
-    fn code(&self) -> Option<String> {
-        let (DbErr::Exec(RuntimeErr::SqlxError(error)) | DbErr::Query(RuntimeErr::SqlxError(error))) = &self.0 else {
-            return None;
-        };
-        Some(error.as_database_error()?.code()?.into_owned())
-    }
-}
-
-impl From<StoreError> for Failure {
-    fn from(error: StoreError) -> Self {
-        Self::Unavailable(format!("the store failed: {error}"))
-    }
 }

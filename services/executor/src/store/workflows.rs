@@ -8,9 +8,9 @@ use casework_core::definition::WorkflowDefinition;
 use casework_core::digest;
 use sea_orm::FromQueryResult;
 
+use super::Store;
 use super::cases::column_text;
-use super::sql::{self, Batch, Result, Sql, sql};
-use super::{Store, begin};
+use super::sql::{Batch, Result, Sql, sql};
 
 static CURRENT: Batch = Batch::new(
     "tenant, id",
@@ -50,7 +50,7 @@ impl Store {
         by: &str,
     ) -> Result<(u32, bool)> {
         let of_workflow = |text: &str| sql(text).bind(tenant).bind(&definition.id);
-        let transaction = begin(&self.writer).await?;
+        let transaction = self.writer.begin().await?;
         // Writing the workflow's row first makes concurrent publishers take turns.
         let lock = "INSERT INTO workflows VALUES ($1, $2, 0) ON CONFLICT (tenant, id) DO UPDATE SET current_version = workflows.current_version";
         of_workflow(lock).run(&transaction).await?;
@@ -70,7 +70,7 @@ impl Store {
             .iter()
             .map(|(event_type, selector)| (event_type, digest::hex(selector), casework_core::json::text(selector)));
         INSERT_SELECTORS.over(selectors).bind(tenant).run(&transaction).await?;
-        sql::commit(transaction).await?;
+        transaction.commit().await?;
         Ok((version as u32, created))
     }
 
