@@ -11,12 +11,12 @@ use casework_service::batch::Batcher;
 use casework_service::definitions::{self, DefinitionCache};
 use casework_service::trace::Span;
 use jiff::Timestamp;
-use quick_cache::Weighter;
 use quick_cache::sync::Cache;
+use quick_cache::{OptionsBuilder, Weighter};
 
 use crate::case::Case;
 use crate::engine::{Engine, coalesced};
-use crate::store::{self, CaseRow, Entry, FirstRequest, Store};
+use crate::store::{self, CaseRow, Entry, FirstRequest, Stamp, Store};
 
 /// On an exclusive store, a case that is here is exactly what the store holds: it is taken out before a commit, and
 /// put in only by whoever has its turn. On a shared store it may be old, so it is only a guess that the revision guard
@@ -29,7 +29,7 @@ pub struct ByMemory;
 pub struct Loader {
     pub cases: Arc<CaseCache>,
     definitions: DefinitionCache<(Arc<str>, Arc<str>, u32)>,
-    rows: Batcher<CaseRef, Option<CaseRow>>,
+    rows: Batcher<(CaseRef, Option<Stamp>), Option<CaseRow>>,
     current_versions: Batcher<(Arc<str>, Arc<str>), Option<u32>>,
     /// Each workflow's current version when it was last read, which is only a guess at what it is now.
     pub last_versions: Cache<(Arc<str>, Arc<str>), u32>,
@@ -40,15 +40,19 @@ impl Weighter<CaseRef, Arc<Case>> for ByMemory {
     /// Parsed JSON with its view takes a few times the room of its text. A closed case is seldom read after its first
     /// moments, so it is counted as large and few are kept.
     fn weight(&self, _: &CaseRef, case: &Arc<Case>) -> u64 {
-        3 * case.bytes as u64 + if case.state.outcome.is_some() { 32 << 10 } else { 2 << 10 }
+        3 * case.bytes as u64 + if case.state.outcome.is_some() { 16 << 10 } else { 2 << 10 }
     }
 }
 
 impl Loader {
     pub fn new(store: &Arc<Store>, cache_mib: u32) -> Self {
+        // In one shard the largest case fits. Each commit puts its case in as a newcomer, and by default those get so
+        // little room that a case would be gone before its next step.
+        let options =
+            OptionsBuilder::new().shards(1).hot_allocation(0.5).weight_capacity(u64::from(cache_mib) << 20).build();
+        let options = options.expect("the capacity is given");
         Self {
-            // The estimate keeps the cache in one shard, so that the largest case fits.
-            cases: Arc::new(Cache::with_weighter(32, u64::from(cache_mib) << 20, ByMemory)),
+            cases: Arc::new(Cache::with_options(options, ByMemory, Default::default(), Default::default())),
             definitions: definitions::cache(),
             rows: coalesced("load", store, |store, wanted| async move { store.cases(&wanted).await }),
             current_versions: coalesced("version", store, |store, wanted| async move {
@@ -103,14 +107,14 @@ impl Engine {
     }
 
     pub async fn row(&self, name: &CaseRef) -> Result<Option<CaseRow>, Failure> {
-        self.loader.rows.call(name.clone(), 0).await
+        self.loader.rows.call((name.clone(), None), 0).await
     }
 
     async fn read(&self, name: &CaseRef, cached: Option<Arc<Case>>) -> Result<Option<Arc<Case>>, Failure> {
-        let Some(row) = self.row(name).await? else { return Ok(None) };
-        let stored = (row.key, row.revision, store::time(row.updated_at));
-        if let Some(same) = cached.filter(|it| (it.identity.key, it.revision.into(), it.updated_at) == stored) {
-            return Ok(Some(same));
+        let known = cached.as_ref().map(|it| (it.identity.key, it.revision.into(), store::micros(it.updated_at)));
+        let Some(row) = self.loader.rows.call((name.clone(), known), 0).await? else { return Ok(None) };
+        if known == Some((row.key, row.revision, row.updated_at)) {
+            return Ok(cached);
         }
         let definition = self.definition(&name.tenant, &row.workflow.as_str().into(), row.version as u32).await?;
         Ok(Some(Arc::new(Case::from_row(&row, definition)?)))

@@ -20,7 +20,7 @@ use crate::batch::Batcher;
 use crate::server::Exposure;
 use crate::settings::PeerSettings;
 use crate::trace::Span;
-use crate::{Failure, client};
+use crate::{Failure, client, gather};
 
 /// How often host names are looked up again.
 const REFRESH: Duration = Duration::from_secs(5);
@@ -181,7 +181,7 @@ impl Replicas {
         for address in &addresses {
             if !self.known.lock().contains_key(address) {
                 let endpoint = client::endpoint(&format!("{scheme}://{address}"), None)?.origin(url.clone());
-                let channel = client::with_tls(endpoint, url, settings.tls_ca.as_deref())?.connect_lazy();
+                let channel = gather::channel(&client::with_tls(endpoint, url, settings.tls_ca.as_deref())?, *address);
                 self.known.lock().insert(*address, Replica { channel, failed_at: None });
             }
         }

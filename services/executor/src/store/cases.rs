@@ -10,9 +10,21 @@ use super::Store;
 use super::sql::{Batch, Result};
 
 static LOAD: Batch = Batch::new(
-    "tenant, id",
-    "SELECT cases.* FROM {rows} AS wanted CROSS JOIN cases WHERE cases.tenant = wanted.tenant AND cases.id = wanted.id",
+    "place BIGINT, tenant, id, known_key BIGINT, known_revision BIGINT, known_time BIGINT",
+    "SELECT place, cases.tenant, key, cases.id, workflow, secret, labels, version, revision, updated_at, status, owner, phase, outcome,
+        format, CASE WHEN (key, revision, updated_at) = (known_key, known_revision, known_time) THEN '' ELSE state END AS state
+     FROM {rows} AS wanted CROSS JOIN cases WHERE cases.tenant = wanted.tenant AND cases.id = wanted.id",
 );
+
+/// A case's key, its revision and that revision's time, which together tell one state from any other.
+pub type Stamp = (i64, i64, i64);
+
+#[derive(FromQueryResult)]
+struct Found {
+    place: i64,
+    #[sea_orm(nested)]
+    row: CaseRow,
+}
 
 #[derive(Debug, Clone, FromQueryResult)]
 pub struct CaseRow {
@@ -69,14 +81,22 @@ pub(super) fn column_text(text: &str) -> String {
 }
 
 impl Store {
-    /// One row or none for each case, in order.
-    pub async fn cases(&self, wanted: &[CaseRef]) -> Result<Vec<Option<CaseRow>>> {
-        let mut times_wanted: HashMap<&CaseRef, usize> = HashMap::new();
-        wanted.iter().for_each(|case| *times_wanted.entry(case).or_default() += 1);
-        let rows =
-            LOAD.over(times_wanted.keys().map(|case| (&case.tenant, &case.id))).rows::<CaseRow>(&self.reader).await?;
-        let mut rows: HashMap<_, _> = rows.into_iter().map(|row| (CaseRef::new(&*row.tenant, &*row.id), row)).collect();
-        let row_for = |case| if times_wanted[case] > 1 { rows.get(case).cloned() } else { rows.remove(case) };
-        Ok(wanted.iter().map(row_for).collect())
+    /// One row or none for each case, in order. A row that has the stamp which the caller knows comes without its state.
+    pub async fn cases(&self, wanted: &[(CaseRef, Option<Stamp>)]) -> Result<Vec<Option<CaseRow>>> {
+        let mut places = HashMap::new();
+        let first_places: Vec<usize> =
+            wanted.iter().zip(0..).map(|(case, at)| *places.entry(case).or_insert(at)).collect();
+        let asked = places.into_iter().map(|((case, known), at)| {
+            let (key, revision, time) = known.unwrap_or_default();
+            (at, &case.tenant, &case.id, key, revision, time)
+        });
+        let mut rows = vec![None; wanted.len()];
+        for Found { place, row } in LOAD.over(asked).rows(&self.reader).await? {
+            rows[place as usize] = Some(row);
+        }
+        for (at, first) in first_places.into_iter().enumerate().filter(|(at, first)| at != first) {
+            rows[at] = rows[first].clone();
+        }
+        Ok(rows)
     }
 }

@@ -27,7 +27,7 @@ use std::sync::atomic::AtomicI64;
 
 use sea_orm::DatabaseConnection;
 
-pub use self::cases::{CaseRow, Summary};
+pub use self::cases::{CaseRow, Stamp, Summary};
 pub use self::clock::{Clock, micros, time};
 pub use self::commit::Committed;
 pub use self::connect::Location;
