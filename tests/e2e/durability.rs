@@ -111,3 +111,17 @@ async fn a_replica_does_not_take_a_revision_number_that_was_given_out_again_for_
     cluster.client().patch(&id, json!({"y": 1})).await.unwrap();
     assert_eq!(cluster.client().context(&id).await, json!({"x": "kept", "y": 1}));
 }
+
+#[tokio::test]
+async fn connections_that_the_store_closed_while_they_were_idle_fail_no_command() {
+    let (cluster, client) = started().await;
+    let id = client.run(&line("w", &[task("t", json!({}))]), json!({})).await;
+    if cluster.database.is_postgres() {
+        let executors = "pg_stat_activity WHERE datname = current_database() AND application_name = 'casework'";
+        cluster.database.execute(&format!("SELECT pg_terminate_backend(pid, 5000) FROM {executors}")).await;
+        // The time in which a connection is trusted without a test.
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    client.patch(&id, json!({"n": 1})).await.unwrap();
+    assert_eq!(client.context(&id).await, json!({"n": 1}));
+}

@@ -1,6 +1,6 @@
 //! Correlation, lookback, and the race between an event and its receiver.
 
-use casework_tests::graph::{action, end, line, receive, task, workflow};
+use casework_tests::graph::{action, end, line, receive, task, wait, workflow};
 use casework_tests::{Refused, eventually};
 use serde_json::{Value, json};
 
@@ -153,4 +153,33 @@ async fn outputs_supplied_for_an_event_that_cannot_be_taken_use_it_up() {
         client.resolve(&id, casework_proto::Resolution::Supply, Some(json!({"sum": 0}))).await.unwrap();
     }
     assert_eq!(client.outcome(&id).await, "end");
+}
+
+#[tokio::test]
+async fn a_timer_does_not_wait_for_the_receivers_that_have_yet_to_look_for_events() {
+    let (cluster, client) = started().await;
+    client.publish(&line("w", &[wait("pause", "PT0.001S")])).await;
+    let receivers = "
+        WITH RECURSIVE keys (key) AS (SELECT 1 UNION ALL SELECT key + 1 FROM keys WHERE key < 30000)
+        INSERT INTO obligations SELECT 'default', key, 1, 'event', '0123456789abcdef/*', 0, 'gone', 'e', 0, 1, NULL, NULL, 0, '' FROM keys";
+    cluster.database.execute(receivers).await;
+    assert_eq!(client.outcome(&client.start("w", json!({})).await).await, "end");
+    assert!(cluster.database.count("obligations WHERE wake_at = 1").await > 0);
+}
+
+#[tokio::test]
+async fn a_stored_event_is_found_among_receivers_that_have_none_whichever_side_has_no_exact_key() {
+    let (_cluster, client) = started().await;
+    let config = json!({"correlationKey": null, "match": ["event.n == context.n"]});
+    client.publish(&line("w", &[task("t", json!({})), receive("e", config)])).await;
+    let pairs =
+        [(json!(7), json!(7)), (json!(true), json!("TRUE")), (json!("no"), json!(false)), (json!([1]), json!([1]))];
+    for (of_case, of_event) in pairs {
+        let (id, idle) = (client.start("w", json!({"n": of_case})).await, client.start("w", json!({"n": 8})).await);
+        assert_eq!(client.send(json!({"type": "e", "n": of_event})).await.unwrap().delivered, 0);
+        let (one, other) = (client.task(&id, "t").await, client.task(&idle, "t").await);
+        tokio::try_join!(client.answer(&one, json!({})), client.answer(&other, json!({}))).unwrap();
+        assert_eq!(client.outcome(&id).await, "end");
+        client.cancel(&idle).await.unwrap();
+    }
 }

@@ -9,6 +9,7 @@ mod feed;
 mod hooks;
 mod identity;
 mod jobs;
+mod memory;
 mod migration;
 mod permissions;
 mod proposals;

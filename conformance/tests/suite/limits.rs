@@ -2,8 +2,9 @@
 
 use casework_conformance::Driver;
 use casework_conformance::workflow::{action, chain, edge, end, load, node, start, workflow};
-use casework_core::case::{Change, Command, Event, Resolution};
-use casework_core::json::Object;
+use casework_core::case::{Change, Command, Event, Input, Resolution, Serial};
+use casework_core::decide::{Occasion, WorkingState};
+use casework_core::json::{self, Object};
 use casework_core::refusal::Refusal;
 use serde_json::{Value, json};
 
@@ -114,4 +115,30 @@ fn a_loop_cannot_multiply_the_cost_of_an_expression_by_the_move_limit() {
     let case = Driver::start(definition, object(sized(1 << 20))).unwrap();
     let question = case.view().blocking_interaction.unwrap();
     assert!(question.inputs["message"].to_string().contains("shared limit of 50000000 steps"), "{question:?}");
+}
+
+#[test]
+fn inputs_that_share_a_working_state_fare_as_they_do_one_by_one() {
+    let mut refusals = 0;
+    for seed in 0..50 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut case = started(ONE, &[task_per_item("a")], json!({"items": Value::from_iter(0..20)}));
+        case.limits.max_data_bytes = json::size(&case.state) + random.usize(..2000);
+        let (definition, name, limits) = (case.definition.clone(), case.case.clone(), case.limits);
+        let occasion = Occasion { case: &name, reference_time: case.now, subject: "someone", limits: &limits };
+        let mut shared = WorkingState::measured(case.state.clone(), json::size(&case.state));
+        for _ in 0..60 {
+            let (task, values) = (Serial(random.u32(1..=20)), object(sized(random.usize(8..1500))));
+            let input = Input::Command(match random.u8(..4) {
+                0 => Command::Patch { data: values },
+                1 => Command::Propose { change: Change::Patch { data: values }, note: String::new() },
+                _ => Command::Answer { task, etag: String::new(), values },
+            });
+            let alone = case.give(input.clone()).map(<[Event]>::to_vec);
+            refusals += usize::from(matches!(alone, Err(Refusal::ValidationFailed(_))));
+            assert_eq!(definition.decide(occasion, &mut shared, &input), alone, "seed {seed}");
+            assert_eq!(json::text(&shared.state()), json::text(&case.state), "seed {seed}");
+        }
+    }
+    assert!(refusals > 100, "the limit was seldom met");
 }

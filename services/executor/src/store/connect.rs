@@ -10,9 +10,10 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use sea_orm::{DatabaseConnection, SqlxPostgresConnector, SqlxSqliteConnector};
 use sea_orm_migration::MigratorTrait;
+use sqlx::pool::PoolConnectionMetadata;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
-use sqlx::{AssertSqlSafe, ConnectOptions, Executor};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
 
 use super::commit::postgres_function;
 use super::history::NEXT_TRANSACTION_ID;
@@ -35,6 +36,10 @@ const POSTGRES_SESSION: &str = "
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 const SQLITE_READERS: u32 = 3;
+
+/// A connection that has been idle for longer is tested first. If the server has closed it meanwhile, a commit sent on
+/// it would have an unknown outcome.
+const TRUSTED: Duration = Duration::from_millis(100);
 
 const SQLITE_PRAGMAS: [(&str, &str); 7] = [
     ("journal_mode", "wal"),
@@ -149,11 +154,11 @@ async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Resul
     // A pool reports only that it timed out, so one plain connection finds the cause of a wrong URL.
     let mut probe = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await.context("it does not answer")??;
     set_up_session(&mut probe).await?;
-    sqlx::Connection::close(probe).await?;
+    probe.close().await?;
     let pool = PgPoolOptions::new()
         .acquire_timeout(ACQUIRE_TIMEOUT)
         .test_before_acquire(false)
-        .before_acquire(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
+        .before_acquire(|connection, about| Box::pin(is_fit(connection, about)))
         .after_release(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
         .after_connect(|connection, _| Box::pin(set_up_session(connection)));
     // One more connection, outside both pools, listens for notifications.
@@ -161,6 +166,17 @@ async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Resul
         .map(|most| pool.clone().max_connections(most).connect_lazy_with(options.clone()));
     let pool = SqlxPostgresConnector::from_sqlx_postgres_pool(pool);
     Ok((Writer { pool: pool.clone(), committer: Committer::Postgres(committer) }, pool))
+}
+
+async fn is_fit(connection: &mut PgConnection, about: PoolConnectionMetadata) -> sqlx::Result<bool> {
+    if !silence::spares(&about) {
+        return Ok(false);
+    }
+    if about.idle_for < TRUSTED {
+        return Ok(true);
+    }
+    let answer = tokio::time::timeout(ACQUIRE_TIMEOUT / 2, connection.ping()).await;
+    Ok(matches!(answer.inspect_err(|_| silence::note()), Ok(Ok(()))))
 }
 
 async fn set_up_session(connection: &mut PgConnection) -> sqlx::Result<()> {
