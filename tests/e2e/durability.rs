@@ -116,6 +116,7 @@ async fn a_replica_does_not_take_a_revision_number_that_was_given_out_again_for_
 async fn connections_that_the_store_closed_while_they_were_idle_fail_no_command() {
     let (cluster, client) = started().await;
     let id = client.run(&line("w", &[task("t", json!({}))]), json!({})).await;
+    // SQLite has no server to close them.
     if cluster.database.is_postgres() {
         let executors = "pg_stat_activity WHERE datname = current_database() AND application_name = 'casework'";
         cluster.database.execute(&format!("SELECT pg_terminate_backend(pid, 5000) FROM {executors}")).await;

@@ -58,5 +58,5 @@ edit $store/commit/steps.rs 'AND (cases.revision, cases.updated_at) = (given.loa
 edit $store/schema.sql 'PRIMARY KEY (tenant, case_key, revision)' 'PRIMARY KEY (tenant, case_key, revision, position)'
 must_break 'no revision guard' nothing-lost "$@"
 
-edit $store/commit/steps.rs 'AND old.lease = given.lease' ''
+edit $store/commit/steps.rs 'AND old.lease = given.lease' 'AND given.lease IS NOT NULL'
 must_break 'no lease fence' latest-lease-only "$@"

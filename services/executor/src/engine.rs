@@ -15,7 +15,7 @@ use crate::events::Events;
 use crate::jobs::Dispatch;
 use crate::load::Loader;
 use crate::pipeline::{Committer, Guesses, Lanes};
-use crate::scheduler::Alarm;
+use crate::scheduler::Alarms;
 use crate::settings::ExecutorSettings;
 use crate::signals::Signals;
 use crate::store::{Store, StoreError};
@@ -34,7 +34,7 @@ pub struct Engine {
     pub events: Events,
     pub dispatch: Arc<Dispatch>,
     pub signals: Arc<Signals>,
-    pub alarm: Arc<Alarm>,
+    pub alarms: Arc<Alarms>,
     /// Writes run here, apart from their callers, so that a caller who hangs up never leaves one half done.
     pub tasks: TaskTracker,
     pub stopping: CancellationToken,
@@ -49,7 +49,7 @@ impl Engine {
     ) -> anyhow::Result<Self> {
         let store = Arc::new(Store::open(&settings.location()?, settings.database_connections).await?);
         let loader = Loader::new(&store, settings.cache_mib);
-        let (dispatch, alarm) = (Arc::new(Dispatch::new(store.clone())), Arc::<Alarm>::default());
+        let (dispatch, alarms) = (Arc::new(Dispatch::new(store.clone())), Arc::<Alarms>::default());
         let signals = Arc::new(Signals::new(!store.is_exclusive()));
         Ok(Self {
             settings: settings.clone(),
@@ -62,7 +62,7 @@ impl Engine {
                 loader.cases.clone(),
                 dispatch.clone(),
                 signals.clone(),
-                alarm.clone(),
+                alarms.clone(),
             ),
             loader,
             guesses: Guesses::default(),
@@ -70,7 +70,7 @@ impl Engine {
             events: Events::new(&store),
             dispatch,
             signals,
-            alarm,
+            alarms,
             store,
             tasks: TaskTracker::new(),
             stopping,

@@ -1,4 +1,4 @@
-//! Slow background work: the backlog gauges, the planner's statistics, retention, and erasing cases.
+//! Slow background work: the backlog gauges, the clock, the planner's statistics, retention, and erasing cases.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -39,6 +39,15 @@ pub async fn measure_backlog(engine: Arc<Engine>) {
         engine.dispatch.tidy();
         // Counting reads every open obligation, so it is done less often as they grow, and stays under 1% of the time.
         tokio::time::sleep((began.elapsed() * 200).clamp(GAUGE_INTERVAL, GAUGE_INTERVAL * 30)).await;
+    }
+}
+
+pub async fn keep_clock_set(engine: Arc<Engine>) {
+    loop {
+        tokio::time::sleep(POLL).await;
+        if let Err(error) = engine.store.read_clock().await {
+            tracing::debug!(%error, "the store's clock was not read");
+        }
     }
 }
 

@@ -43,10 +43,13 @@ impl Executor {
         stopping: CancellationToken,
     ) -> anyhow::Result<Self> {
         let engine = Arc::new(Engine::open(settings, projector, checks, stopping).await?);
-        engine.in_background(scheduler::run(engine.clone()));
+        for agenda in store::Agenda::ALL {
+            engine.in_background(scheduler::run(engine.clone(), agenda));
+        }
         engine.in_background(housekeeping::measure_backlog(engine.clone()));
         engine.in_background(housekeeping::apply_retention(engine.clone()));
         if !engine.store.is_exclusive() {
+            engine.in_background(housekeeping::keep_clock_set(engine.clone()));
             engine.in_background(housekeeping::keep_plans_fit(engine.clone()));
             engine.in_background(signals::send_to_replicas(engine.clone()));
             engine.in_background(signals::hear_replicas(engine.clone()));

@@ -46,8 +46,8 @@ impl Weighter<CaseRef, Arc<Case>> for ByMemory {
 
 impl Loader {
     pub fn new(store: &Arc<Store>, cache_mib: u32) -> Self {
-        // In one shard the largest case fits. Each commit puts its case in as a newcomer, and by default those get so
-        // little room that a case would be gone before its next step.
+        // One shard leaves the most room for a large case. Each commit puts its case in as a newcomer, and by default
+        // those get so little room that a case would be gone before its next step.
         let options =
             OptionsBuilder::new().shards(1).hot_allocation(0.5).weight_capacity(u64::from(cache_mib) << 20).build();
         let options = options.expect("the capacity is given");

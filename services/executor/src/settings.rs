@@ -21,7 +21,7 @@ pub struct ExecutorSettings {
     #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL")]
     pub database: Option<String>,
     /// The most connections to PostgreSQL
-    #[arg(long, env = "CASEWORK_DATABASE_CONNECTIONS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(4..), value_name = "N")]
+    #[arg(long, env = "CASEWORK_DATABASE_CONNECTIONS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(5..), value_name = "N")]
     pub database_connections: u32,
     /// A TOML file of API keys and OIDC issuers. Without it every caller is an admin, and only loopback is served
     #[arg(long, env = "CASEWORK_AUTH", value_name = "FILE")]

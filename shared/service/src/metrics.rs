@@ -35,7 +35,7 @@ static ALL: LazyLock<Instruments> = LazyLock::new(|| {
     Instruments {
         inputs: counter("casework.inputs", "Commands and facts, by type and result"),
         refusals: counter("casework.refusals", "Refused calls and items, by code"),
-        conflicts: counter("casework.conflicts", "Commits that lost a race for their case and were tried again"),
+        conflicts: counter("casework.conflicts", "Writes that found their case changed and were tried again"),
         finished: counter("casework.cases.finished", "Cases that have ended, by status"),
         input_duration: histogram(
             "casework.input.duration",

@@ -18,7 +18,7 @@ use crate::case::Case;
 use crate::engine::Engine;
 use crate::pipeline::{Report, Source};
 use crate::signals::POLL;
-use crate::store::{Lease, LeasedRow};
+use crate::store::{Agenda, Lease, LeasedRow};
 
 /// gRPC clients refuse a message of more than 4 MiB by default, and its jobs would then never be worked.
 const MESSAGE_BYTES: usize = 3 << 20;
@@ -145,7 +145,11 @@ impl Engine {
         let lease = seat.new_lease(self.store.clock.micros());
         let rows = self.store.lease(&seat.tenant, &seat.job_type, reservation.count, lease).await?;
         let held = rows.is_empty() && self.store.is_held(&seat.tenant, &seat.job_type).await?;
-        rows.iter().filter_map(|row| row.wake_at).min().into_iter().for_each(|at| self.alarm.ring_by(at));
+        rows.iter()
+            .filter_map(|row| row.wake_at)
+            .min()
+            .into_iter()
+            .for_each(|at| self.alarms.ring_by(Agenda::Deadlines, at));
         // The jobs of one case are next to each other, and share one load.
         let by_case =
             rows.chunk_by(|one, other| one.case_key == other.case_key).map(|rows| self.jobs_of_case(seat, rows, lease));

@@ -8,9 +8,9 @@ use casework_service::{Failure, metrics};
 
 use crate::jobs::Dispatch;
 use crate::load::CaseCache;
-use crate::scheduler::Alarm;
+use crate::scheduler::Alarms;
 use crate::signals::{Signal, Signals};
-use crate::store::{Committed, Store, Summary, Write};
+use crate::store::{Agenda, Committed, Store, Summary, Write};
 
 pub struct Committer(Batcher<(Write, Span), Committed>);
 
@@ -19,7 +19,7 @@ struct Parts {
     cache: Arc<CaseCache>,
     dispatch: Arc<Dispatch>,
     signals: Arc<Signals>,
-    alarm: Arc<Alarm>,
+    alarms: Arc<Alarms>,
 }
 
 impl Committer {
@@ -28,10 +28,10 @@ impl Committer {
         cache: Arc<CaseCache>,
         dispatch: Arc<Dispatch>,
         signals: Arc<Signals>,
-        alarm: Arc<Alarm>,
+        alarms: Arc<Alarms>,
     ) -> Self {
         let committers = store.committers();
-        let parts = Arc::new(Parts { store, cache, dispatch, signals, alarm });
+        let parts = Arc::new(Parts { store, cache, dispatch, signals, alarms });
         Self(Batcher::spawn("commit", committers, move |batch| parts.clone().commit(batch)))
     }
 
@@ -75,7 +75,10 @@ impl Parts {
             self.dispatch.one_more(queue);
             self.signals.send(queue, None);
         }
-        let deadlines = write.rows.added.iter().filter_map(|row| row.wake_at(now).or(row.deadline(now)));
-        deadlines.min().into_iter().for_each(|at| self.alarm.ring_by(at));
+        for row in &write.rows.added {
+            if let Some(at) = row.wake_at(now).or(row.deadline(now)) {
+                self.alarms.ring_by(Agenda::of(row.kind), at);
+            }
+        }
     }
 }

@@ -108,7 +108,7 @@ impl Engine {
         // 3. Authorize, and then give a request that was seen before its first reply.
         attempt.authorize(&draft)?;
         if let Some(first_outcome) = attempt.find_repeat().await? {
-            return Ok(Some(first_outcome));
+            return Ok(attempt.is_true_of_store().await?.then_some(first_outcome));
         }
         // 4. Require that the view offers the command.
         let view = attempt.require_offered(&draft).await?;

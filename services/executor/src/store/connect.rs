@@ -26,13 +26,15 @@ use super::{Clock, Store, silence};
 /// while a table is young it would choose a scan and keep that plan as the table grows, so it is left no such choice,
 /// and is told that every row which it looks at is dear.
 /// A replica that is paused inside a transaction loses its locks after a few seconds.
+/// The default compression of long texts would take more time than all the rest of a large case's commit.
 const POSTGRES_SESSION: &str = "
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
     SET enable_sort = off; SET cpu_tuple_cost = 1; SET jit = off;
-     SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
+    SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
     SET statement_timeout = '15s'; SET idle_in_transaction_session_timeout = '5s';
     SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)";
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 const SQLITE_READERS: u32 = 3;
@@ -153,19 +155,24 @@ async fn postgres(options: &PgConnectOptions, connections: u32) -> anyhow::Resul
     let options = options.clone().application_name("casework").extra_float_digits(None).disable_statement_logging();
     // A pool reports only that it timed out, so one plain connection finds the cause of a wrong URL.
     let mut probe = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await.context("it does not answer")??;
-    set_up_session(&mut probe).await?;
+    let for_commits: Arc<str> = format!("{POSTGRES_SESSION}; {}", postgres_function()).into();
+    set_up(&mut probe, for_commits.clone()).await?;
     probe.close().await?;
-    let pool = PgPoolOptions::new()
-        .acquire_timeout(ACQUIRE_TIMEOUT)
-        .test_before_acquire(false)
-        .before_acquire(|connection, about| Box::pin(is_fit(connection, about)))
-        .after_release(|_, connection| Box::pin(async move { Ok(silence::spares(&connection)) }))
-        .after_connect(|connection, _| Box::pin(set_up_session(connection)));
+    let pool = |most, session: Arc<str>| {
+        PgPoolOptions::new()
+            .max_connections(most)
+            .acquire_timeout(ACQUIRE_TIMEOUT)
+            .test_before_acquire(false)
+            .before_acquire(|connection, about| Box::pin(is_fit(connection, about)))
+            .after_release(|_, about| Box::pin(async move { Ok(silence::spares(&about)) }))
+            .after_connect(move |connection, _| Box::pin(set_up(connection, session.clone())))
+            .connect_lazy_with(options.clone())
+    };
+    let committer = Committer::Postgres(pool(POSTGRES_COMMITTERS, for_commits));
     // One more connection, outside both pools, listens for notifications.
-    let [pool, committer] = [connections - POSTGRES_COMMITTERS - 1, POSTGRES_COMMITTERS]
-        .map(|most| pool.clone().max_connections(most).connect_lazy_with(options.clone()));
+    let pool = pool(connections - POSTGRES_COMMITTERS - 1, POSTGRES_SESSION.into());
     let pool = SqlxPostgresConnector::from_sqlx_postgres_pool(pool);
-    Ok((Writer { pool: pool.clone(), committer: Committer::Postgres(committer) }, pool))
+    Ok((Writer { pool: pool.clone(), committer }, pool))
 }
 
 async fn is_fit(connection: &mut PgConnection, about: PoolConnectionMetadata) -> sqlx::Result<bool> {
@@ -179,8 +186,7 @@ async fn is_fit(connection: &mut PgConnection, about: PoolConnectionMetadata) ->
     Ok(matches!(answer.inspect_err(|_| silence::note()), Ok(Ok(()))))
 }
 
-async fn set_up_session(connection: &mut PgConnection) -> sqlx::Result<()> {
-    let statements = format!("{POSTGRES_SESSION}; {}", postgres_function());
+async fn set_up(connection: &mut PgConnection, statements: Arc<str>) -> sqlx::Result<()> {
     connection.execute(AssertSqlSafe(statements)).await.map(drop)
 }
 

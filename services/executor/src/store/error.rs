@@ -3,6 +3,7 @@
 use casework_service::Failure;
 use rusqlite::ffi;
 use sea_orm::{DbErr, RuntimeErr};
+use sqlx::postgres::PgDatabaseError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -56,7 +57,7 @@ impl StoreError {
     fn code(&self) -> Option<Code> {
         match self {
             Self::Pooled(DbErr::Exec(RuntimeErr::SqlxError(error))) => {
-                Some(Code::Postgres(error.as_database_error()?.code()?.into_owned()))
+                Some(Code::Postgres(error.as_database_error()?.try_downcast_ref::<PgDatabaseError>()?.code().into()))
             }
             Self::Sqlite(error) => Some(Code::Sqlite(error.sqlite_error()?.extended_code)),
             _ => None,

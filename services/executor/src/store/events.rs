@@ -168,14 +168,6 @@ impl Store {
         select.and("ORDER BY filed.received_at, filed.event_key LIMIT ?", i64::from(limit)).rows(&self.reader).await
     }
 
-    /// Takes up the events whose delivery was cut off, and keeps others from them until a time.
-    pub async fn claim_marked_events(&self, until: i64, limit: u32) -> Result<Vec<EventRow>> {
-        let claim = "WITH chosen AS MATERIALIZED (
-                        SELECT tenant, key FROM events WHERE wake_at <= $1 ORDER BY wake_at LIMIT $3 {skip locked})
-                     UPDATE events SET wake_at = $2 WHERE (tenant, key) IN (SELECT * FROM chosen) RETURNING *";
-        sql(claim).bind(self.clock.micros()).bind(until).bind(i64::from(limit)).rows(&self.writer).await
-    }
-
     /// Keeps others from an event whose delivery is still going on.
     pub async fn extend_event_mark(&self, event: &EventRow, until: i64) -> Result<()> {
         let extend = sql("UPDATE events SET wake_at = $3 WHERE tenant = $1 AND key = $2 AND wake_at IS NOT NULL");

@@ -39,7 +39,7 @@ pub use self::obligations::{Kind, Row, RowChanges, Topic};
 pub use self::purge::PurgeRow;
 pub use self::queues::{InboxCursor, LeasedRow, MAX_LEASE};
 pub use self::search::{Filter, FoundCase};
-pub use self::wakes::{Agenda, Due, NextWakes};
+pub use self::wakes::{Agenda, Due};
 pub use self::workflows::VersionRow;
 pub use self::write::{Lease, Write, WrittenEntry};
 use self::writer::Writer;

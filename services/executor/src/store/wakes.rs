@@ -1,9 +1,9 @@
-//! The obligations that the scheduler takes up at their `wake_at`.
+//! The rows that the scheduler takes up at their `wake_at`.
 
 use sea_orm::FromQueryResult;
 
-use super::sql::{Batch, Result, sql};
-use super::{Store, Topic};
+use super::sql::{Batch, Result, Sql, sql};
+use super::{Kind, Store, Topic};
 
 static CLEAR_MARKS: Batch = Batch::new(
     "tenant, case_key BIGINT, serial BIGINT, topic, wake_at BIGINT",
@@ -12,21 +12,15 @@ static CLEAR_MARKS: Batch = Batch::new(
        AND old.wake_at + 0 = seen.wake_at",
 );
 
-/// Each has an index and a share of the scheduler to itself, so that a flood of one never holds up the other.
+/// Each has an index and a scheduler to itself, so that a flood of one never holds up another.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Agenda {
     /// Timers, and the deadlines of jobs.
     Deadlines,
     /// Subscriptions that have yet to look through the stored events.
     Looks,
-}
-
-/// When there is next something of each kind to take up.
-#[derive(Debug, Default, FromQueryResult)]
-pub struct NextWakes {
-    pub deadline: Option<i64>,
-    pub look: Option<i64>,
-    pub event: Option<i64>,
+    /// Events whose delivery was cut off.
+    Events,
 }
 
 /// A row whose time has come.
@@ -44,43 +38,32 @@ pub struct Due {
 }
 
 impl Agenda {
-    fn test(self) -> &'static str {
-        match self {
-            Self::Deadlines => "kind <> 'event'",
-            Self::Looks => "kind = 'event'",
-        }
+    pub const ALL: [Self; 3] = [Self::Deadlines, Self::Looks, Self::Events];
+
+    pub fn of(kind: Kind) -> Self {
+        if kind == Kind::Event { Self::Looks } else { Self::Deadlines }
     }
 
-    /// Updates the first `$2` rows that are due at `$1`. The text may go on with `AND`.
-    fn update_due(self, change: &str) -> String {
-        format!(
-            "WITH chosen AS MATERIALIZED (
-                SELECT tenant, case_key, serial, kind, topic FROM obligations
-                WHERE wake_at <= $1 AND {} ORDER BY wake_at LIMIT $2 {{skip locked}})
-             UPDATE obligations SET {change} WHERE (tenant, case_key, serial, kind, topic) IN (SELECT * FROM chosen)",
-            self.test()
-        )
+    /// Its table, that table's key, and the test for its rows that its index has.
+    fn rows(self) -> [&'static str; 3] {
+        let obligations = |test| ["obligations", "tenant, case_key, serial, kind, topic", test];
+        match self {
+            Self::Deadlines => obligations("wake_at IS NOT NULL AND kind <> 'event'"),
+            Self::Looks => obligations("wake_at IS NOT NULL AND kind = 'event'"),
+            Self::Events => ["events", "tenant, key", "wake_at IS NOT NULL"],
+        }
     }
 }
 
 impl Store {
-    pub async fn next_wakes(&self) -> Result<NextWakes> {
-        let [deadlines, looks] = [Agenda::Deadlines, Agenda::Looks].map(Agenda::test);
-        let select = format!(
-            "SELECT (SELECT min(wake_at) FROM obligations WHERE wake_at IS NOT NULL AND {deadlines}) AS deadline,
-                    (SELECT min(wake_at) FROM obligations WHERE wake_at IS NOT NULL AND {looks}) AS look,
-                    (SELECT min(wake_at) FROM events WHERE wake_at IS NOT NULL) AS event"
-        );
-        Ok(sql(select).rows(&self.reader).await?.pop().unwrap_or_default())
+    pub async fn next_wake(&self, agenda: Agenda) -> Result<Option<i64>> {
+        let [table, _, test] = agenda.rows();
+        sql(format!("SELECT wake_at FROM {table} WHERE {test} ORDER BY wake_at LIMIT 1")).first(&self.reader).await
     }
 
     /// Taking a row up moves its `wake_at` on, so that another replica leaves it alone and a crash only delays it.
-    pub async fn claim_due(&self, agenda: Agenda, until: i64, limit: u32) -> Result<Vec<Due>> {
-        let claim = sql(agenda.update_due("wake_at = $3")).bind(self.clock.micros()).bind(i64::from(limit)).bind(until);
-        claim
-            .push("RETURNING tenant, case_key, case_id, serial, kind, topic, stamp, wake_at, trace")
-            .rows(&self.writer)
-            .await
+    pub async fn claim_due<Row: FromQueryResult>(&self, agenda: Agenda, until: i64, limit: u32) -> Result<Vec<Row>> {
+        self.move_due(agenda, Some(until), limit).push("RETURNING *").rows(&self.writer).await
     }
 
     /// Of the next looks, ends those that could find nothing, which is most of them: no event is filed under their
@@ -88,11 +71,12 @@ impl Store {
     pub async fn dismiss_idle_looks(&self, limit: u32) -> Result<()> {
         let none_under = |topic: &str| {
             format!(
-                "AND (SELECT 1 FROM event_topics AS filed WHERE (filed.tenant, filed.topic) = (obligations.tenant, {topic}) LIMIT 1) IS NULL"
+                "AND (SELECT 1 FROM event_topics AS filed WHERE (filed.tenant, filed.topic) = (obligations.tenant, {topic})
+                      ORDER BY filed.received_at LIMIT 1) IS NULL"
             )
         };
         let any_key = Topic::any_key_sql("obligations.topic");
-        let dismiss = sql(Agenda::Looks.update_due("wake_at = NULL")).bind(self.clock.micros()).bind(i64::from(limit));
+        let dismiss = self.move_due(Agenda::Looks, None, limit);
         let dismiss = dismiss.push(&format!("AND topic <> {any_key}")).push(&none_under("obligations.topic"));
         dismiss.push(&none_under(&any_key)).run(&self.writer).await.map(drop)
     }
@@ -101,5 +85,16 @@ impl Store {
     pub async fn clear_marks(&self, seen: &[Due]) -> Result<()> {
         let rows = seen.iter().map(|due| (&due.tenant, due.case_key, due.serial, &due.topic, due.wake_at));
         CLEAR_MARKS.over(rows).run(&self.writer).await.map(drop)
+    }
+
+    /// Sets `wake_at` in the first rows that are due. The statement may go on with `AND`.
+    fn move_due(&self, agenda: Agenda, to: Option<i64>, limit: u32) -> Sql {
+        let [table, key, test] = agenda.rows();
+        let update = format!(
+            "WITH chosen AS MATERIALIZED (
+                SELECT {key} FROM {table} WHERE {test} AND wake_at <= $1 ORDER BY wake_at LIMIT $2 {{skip locked}})
+             UPDATE {table} SET wake_at = $3 WHERE ({key}) IN (SELECT * FROM chosen)"
+        );
+        sql(update).bind(self.clock.micros()).bind(i64::from(limit)).bind(to)
     }
 }
