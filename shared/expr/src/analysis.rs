@@ -17,6 +17,13 @@ pub struct Read {
     pub offset: usize,
 }
 
+impl Read {
+    /// Whether this may read one of a variable's top-level keys. With no constant key, it may read any.
+    pub fn may_reach(&self, variable: &str, is_key: impl FnOnce(&str) -> bool) -> bool {
+        self.variable == variable && self.path.first().is_none_or(|key| is_key(key))
+    }
+}
+
 /// One place where the value at a path is compared with a literal.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comparison {

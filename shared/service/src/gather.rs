@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use axum_server::accept::Accept;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, Join};
+use tokio::io::{AsyncBufReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream, Join};
 use tokio::net::TcpStream;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::net::tcp::OwnedReadHalf;
 use tokio_util::task::TaskTracker;
 use tonic::transport::{Channel, Endpoint};
 
@@ -29,7 +29,7 @@ impl Gathering {
     fn gather(&self, stream: TcpStream) -> io::Result<Gathered> {
         stream.set_nodelay(true)?;
         let ((from_peer, to_peer), (inlet, outlet)) = (stream.into_split(), tokio::io::duplex(PIPE_BYTES));
-        self.0.spawn(send(BufReader::with_capacity(PIPE_BYTES, outlet), to_peer));
+        self.0.spawn(send(BufReader::with_capacity(PIPE_BYTES, outlet), to_peer, STALL));
         Ok(tokio::io::join(from_peer, inlet))
     }
 }
@@ -51,10 +51,27 @@ pub fn channel(endpoint: &Endpoint, address: SocketAddr) -> Channel {
     endpoint.connect_with_connector_lazy(tower::service_fn(connect))
 }
 
-async fn send(mut pipe: BufReader<DuplexStream>, mut to_peer: OwnedWriteHalf) -> io::Result<()> {
+async fn send(
+    mut pipe: BufReader<DuplexStream>,
+    mut to_peer: impl AsyncWrite + Unpin,
+    stall: Duration,
+) -> io::Result<()> {
     while let waiting @ [_, ..] = pipe.fill_buf().await? {
-        let sent = tokio::time::timeout(STALL, to_peer.write(waiting)).await??;
+        let sent = tokio::time::timeout(stall, to_peer.write(waiting)).await??;
         pipe.consume(sent);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_peer_that_stops_reading_is_given_up() {
+        let ((mut inlet, outlet), (to_peer, _peer)) = (tokio::io::duplex(100), tokio::io::duplex(10));
+        inlet.write_all(&[0; 50]).await.unwrap();
+        let ended = send(BufReader::new(outlet), to_peer, Duration::from_millis(10)).await;
+        assert_eq!(ended.unwrap_err().kind(), io::ErrorKind::TimedOut);
+    }
 }

@@ -96,13 +96,20 @@ pub async fn curves(setup: Setup) {
 
     echo_worker(&client, "each");
     let each = json!({"inputs": {"n": "item"}, "x-casework": {"forEach": {"items": "context.items", "key": "item", "into": "done"}}});
-    client.publish(&line("each", &[action("each", each)])).await;
+    for name in ["each", "alone"] {
+        client.publish(&line(name, &[action(name, each.clone())])).await;
+    }
     for items in [10, 100, 300, 1000] {
         let input = json!({"items": (0..items).collect::<Vec<_>>()});
         let millis = Latencies::of(5, async |_| drop(client.outcome(&client.start("each", input.clone()).await).await))
             .await
             .millis(0.5);
         println!("a forEach of {items:>4} jobs: {millis:.1} ms, {:.0} µs an item", millis * 1000.0 / f64::from(items));
+        let id = client.start("alone", input).await;
+        let jobs = client.lease("alone", 9, 0.0, 60.0).await;
+        let mut alone = Latencies::of(9, async |at| drop(client.complete(&jobs[at], json!({})).await.unwrap())).await;
+        println!("  a result that comes alone, with all the others open: {:.2} ms", alone.millis(0.5));
+        client.cancel(&id).await.unwrap();
     }
 
     client.publish(&line("data", &[task("t", json!({}))])).await;

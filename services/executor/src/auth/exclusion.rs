@@ -40,6 +40,5 @@ fn reads(task: &TaskConfig, keys: &[&str]) -> bool {
     if reads.iter().any(|read| read.variable == "item") {
         reads.extend(task.for_each.iter().flat_map(|each| each.items.reads()));
     }
-    let mut of_context = reads.iter().filter(|read| read.variable == "context");
-    of_context.any(|read| keys.iter().any(|key| read.path.first().is_none_or(|first| first == key)))
+    !keys.is_empty() && reads.iter().any(|read| read.may_reach("context", |key| keys.contains(&key)))
 }

@@ -13,8 +13,7 @@ const INPUTS_PER_DATA_LIMIT: usize = 8;
 impl Run<'_> {
     /// Only the lists and deadlines that read a patched key follow, so a note never withdraws a task.
     pub(super) fn patch(&mut self, data: &Object) -> Step {
-        let is_patched =
-            |read: &Read| read.variable == "context" && read.path.first().is_none_or(|key| data.contains_key(key));
+        let is_patched = |read: &Read| read.may_reach("context", |key| data.contains_key(key));
         let is_affected = |expression: &Expr| expression.reads().iter().any(is_patched);
         self.merge(data.clone())?;
         self.refresh_lists(|each| is_affected(&each.items) || is_affected(&each.key))?;
