@@ -8,16 +8,16 @@ use sqlx::PgPool;
 use super::Contents;
 use super::cell::Cell;
 use super::steps::{STEPS, Step};
-use crate::store::sql::{self, dialect, in_time};
+use crate::store::sql::{self, in_time};
 
 /// All the cells arrive end to end, each in one of two arrays at the same place. A step's run from one bound to the next.
 pub fn function() -> String {
     let step = |(at, step): (usize, &Step)| {
         let (first, end, width) = (format!("bounds[{}]", at + 1), format!("bounds[{}]", at + 2), step.width());
         let rows = format!("generate_series({first} + 1, {end}, {width}) AS cell");
-        let statement =
-            step.statement(|at, is_number| format!("{}[cell + {at}]", if is_number { "numbers" } else { "texts" }));
-        let statement = dialect(&statement, DbBackend::Postgres)
+        let value = |at, is_number| format!("{}[cell + {at}]", if is_number { "numbers" } else { "texts" });
+        let statement = step
+            .statement(DbBackend::Postgres, value)
             .replace("{from}", &format!("FROM {rows}"))
             .replace("{using}", &format!("USING {rows}"));
         let guard = format!(

@@ -11,14 +11,13 @@ use tokio::sync::Mutex;
 use super::Contents;
 use super::cell::Cell;
 use super::steps::{STEPS, Step};
-use crate::store::StoreError;
-use crate::store::sql::{self, dialect};
+use crate::store::{StoreError, sql};
 
 /// Each step's statement, and how many cells make a row. Any failure undoes the whole transaction, so `OR FAIL` only
 /// spares SQLite a journal for each statement.
 static STATEMENTS: LazyLock<Vec<(String, usize)>> = LazyLock::new(|| {
     let statement = |step: &Step| {
-        let text = dialect(&step.statement(|at, _| format!("?{}", at + 1)), DbBackend::Sqlite);
+        let text = step.statement(DbBackend::Sqlite, |at, _| format!("?{}", at + 1));
         (text.replace("{from}", "").replace("{using}", "").replace("INSERT", "INSERT OR FAIL"), step.width())
     };
     STEPS.iter().map(statement).collect()

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 
 use casework_core::case::STATE_FORMAT;
 use casework_core::json;
+use sea_orm::DbBackend;
 
 use super::cell::{Cell, row};
+use crate::store::sql::dialect;
 use crate::store::{Kind, Row, Summary, Write, micros};
 
 /// A statement for one row, whose values it names as `given.COLUMN`. SQLite runs it for each row. PostgreSQL runs it
@@ -71,10 +73,7 @@ const START_CASE: Step = Step {
 const FENCE_JOBS: Step = Step {
     is_guard: true,
     columns: "tenant, case_key BIGINT, serial BIGINT, kind, topic, lease BIGINT",
-    statement: "
-        DELETE FROM obligations AS old {using}
-        WHERE (old.tenant, old.case_key, old.serial, old.kind, old.topic) = (given.tenant, given.case_key, given.serial, given.kind, given.topic)
-            AND old.lease = given.lease",
+    statement: "DELETE FROM obligations AS old {using} WHERE {same key} AND old.lease = given.lease",
     rows: |write, _, cells| {
         for (job, lease) in write.fences() {
             let topic = write.rows.removed.iter().find(|row| (row.serial, row.kind) == (job, Kind::Job));
@@ -86,9 +85,7 @@ const FENCE_JOBS: Step = Step {
 const REMOVE_ROWS: Step = Step {
     is_guard: false,
     columns: "tenant, case_key BIGINT, serial BIGINT, kind, topic",
-    statement: "
-        DELETE FROM obligations AS old {using}
-        WHERE (old.tenant, old.case_key, old.serial, old.kind, old.topic) = (given.tenant, given.case_key, given.serial, given.kind, given.topic)",
+    statement: "DELETE FROM obligations AS old {using} WHERE {same key}",
     rows: |write, _, cells| {
         let is_fenced = |row: &Row| row.kind == Kind::Job && write.fences().any(|(job, _)| job == row.serial);
         cells.extend(write.rows.removed.iter().filter(|row| !is_fenced(row)).flat_map(|row| named(write, row)));
@@ -120,7 +117,7 @@ const AMEND_ROWS: Step = Step {
     statement: "
         UPDATE obligations AS old SET node = given.node, timeout = given.timeout, wake_at = CASE
             WHEN lease IS NULL THEN wake_at WHEN given.deadline IS NOT NULL THEN coalesce(wake_at, given.deadline) END {from}
-        WHERE (old.tenant, old.case_key, old.serial, old.kind, old.topic) = (given.tenant, given.case_key, given.serial, given.kind, given.topic)",
+        WHERE {same key}",
     rows: |write, Moment { now, .. }, cells| {
         for row in &write.rows.amended {
             cells.extend(named(write, row).into_iter().chain(row![&*row.node, row.timeout, row.deadline(now)]));
@@ -182,7 +179,7 @@ impl Step {
     }
 
     /// The statement, with each column of `given` as `value` spells it from its place and whether it is a number.
-    pub fn statement(&self, value: impl Fn(usize, bool) -> String) -> String {
+    pub fn statement(&self, backend: DbBackend, value: impl Fn(usize, bool) -> String) -> String {
         let column = |(at, column): (usize, &'static str)| {
             let name = column.trim().trim_end_matches(" BIGINT");
             (name, value(at, name != column.trim()))
@@ -192,6 +189,17 @@ impl Step {
         // One name may begin another, as `lease` does `leases`.
         columns.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
         let fill = |text: String, (name, value): &(&str, String)| text.replace(&format!("given.{name}"), value);
-        columns.iter().fold(self.statement.replace("given.*", &all), fill)
+        let text = dialect(self.statement, backend).replace("{same key}", &same_key(backend));
+        columns.iter().fold(text.replace("given.*", &all), fill)
     }
+}
+
+/// The test that an obligation's row is the given one. If the queue was empty when PostgreSQL last analyzed it, a plain
+/// `=` for the tenant would let the planner walk all of it. With `ANY`, the only way in is by the key.
+fn same_key(backend: DbBackend) -> String {
+    let tenant = if backend == DbBackend::Postgres { "ANY (ARRAY[given.tenant])" } else { "given.tenant" };
+    format!(
+        "old.tenant = {tenant}
+         AND (old.case_key, old.serial, old.kind, old.topic) = (given.case_key, given.serial, given.kind, given.topic)"
+    )
 }
