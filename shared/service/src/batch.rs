@@ -1,6 +1,7 @@
 //! Coalesces concurrent requests: a batch takes what is waiting, and never waits for more.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
@@ -14,6 +15,11 @@ const MAX_BYTES: usize = 4 << 20;
 
 /// Past this many waiting items, new ones are refused as `overloaded`.
 const MAX_WAITING: usize = 16_384;
+
+/// A batch costs much the same for a few items as for many. So fewer than this don't start one beside a batch that is
+/// running, but go after it, unless it keeps them waiting for longer than [`PATIENCE`].
+const WORTH_ANOTHER: usize = 32;
+const PATIENCE: Duration = Duration::from_millis(3);
 
 type Reply<Output> = oneshot::Sender<Result<Output, Failure>>;
 
@@ -39,7 +45,11 @@ impl<Item: Send + 'static, Output: Send + 'static> Batcher<Item, Output> {
             while let Ok(slot) = slots.clone().acquire_owned().await
                 && let Some(first) = waiting.recv().await
             {
-                // Tasks that are ready to run get to join a lone item. Nothing that is not ready is waited for.
+                let others = concurrency - 1;
+                if slots.available_permits() < others && waiting.len() < WORTH_ANOTHER {
+                    drop(tokio::time::timeout(PATIENCE, slots.acquire_many(others as u32)).await);
+                }
+                // Tasks that are ready to run get to join a lone item. No item that is not ready is waited for.
                 if waiting.is_empty() {
                     tokio::task::yield_now().await;
                 }
@@ -89,6 +99,23 @@ mod tests {
         let results = futures::future::join_all((0..10).map(|item| batcher.call(item, 0))).await;
         let results: Vec<_> = results.into_iter().map(Result::unwrap).collect();
         assert_eq!(results, (0..10).map(|item| (item * 2, 10)).collect::<Vec<_>>());
+    }
+
+    #[tokio::test]
+    async fn a_batch_that_hangs_does_not_hold_up_the_next() {
+        let (began, mut has_begun) = mpsc::unbounded_channel();
+        let batcher = Batcher::spawn("test", 2, move |hangs: Vec<bool>| {
+            began.send(()).unwrap();
+            async move { if hangs[0] { std::future::pending().await } else { Ok(vec![Ok(())]) } }
+        });
+        let next = async {
+            has_begun.recv().await;
+            tokio::time::timeout(Duration::from_secs(30), batcher.call(false, 0)).await
+        };
+        tokio::select! {
+            _ = batcher.call(true, 0) => panic!("it was to hang"),
+            next = next => next.unwrap().unwrap(),
+        }
     }
 
     #[tokio::test]

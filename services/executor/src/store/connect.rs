@@ -26,7 +26,7 @@ use super::{Clock, Store, silence};
 /// while a table is young it would choose a scan and keep that plan as the table grows, so it is left no such choice,
 /// and is told that every row which it looks at is dear.
 /// A replica that is paused inside a transaction loses its locks after a few seconds.
-/// The default compression of long texts would take more time than all the rest of a large case's commit.
+/// LZ4 compresses a large case in a fifth of the time that the default takes.
 const POSTGRES_SESSION: &str = "
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
     SET enable_sort = off; SET cpu_tuple_cost = 1; SET jit = off;
