@@ -10,7 +10,7 @@ gateway:
   corsOrigins: ["https://app.example.com", "https://admin.example.com"]
 executor:
   autoscaling: {enabled: true}
-  databaseConnections: 3
+  databaseConnections: 5
   env: [{name: CASEWORK_CASE_RETENTION, value: 90d}]
 projector:
   autoscaling: {enabled: true, minReplicas: 1}

@@ -60,7 +60,7 @@ def test_a_pod_with_more_privileges_is_refused(cluster: Kubernetes, release: Rel
     [
         ("image.repository=", "image.repository"),
         ("executor.replica=3", "replica"),
-        ("executor.databaseConnections=2", "databaseConnections"),
+        ("executor.databaseConnections=4", "databaseConnections"),
         ("gateway.publicUrl=https://example.com/cases", "publicUrl"),
         ("secrets.auth.name=", "auth"),
         ("ingress.enabled=true", "ingress.host"),
